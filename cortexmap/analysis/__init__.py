@@ -1,0 +1,1 @@
+"""The batteries, comparison, and the papers' experiments."""

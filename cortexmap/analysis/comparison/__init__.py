@@ -1,0 +1,1 @@
+"""Maps set against models, animals and each other."""

@@ -1,0 +1,20 @@
+"""Our HDF5 format, JSON Lines records, and readers of other people's files."""
+
+from .contents import Contents, Provenance
+from .destination import Destination, PathLike, as_destination
+from .hdf5_write import write, write_batches
+from .reading import read
+from .records import error_record, read_records
+
+__all__ = [
+    "Contents",
+    "Destination",
+    "PathLike",
+    "Provenance",
+    "as_destination",
+    "error_record",
+    "read",
+    "read_records",
+    "write",
+    "write_batches",
+]

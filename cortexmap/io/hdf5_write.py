@@ -1,0 +1,182 @@
+"""Writing our HDF5 format, which is also netCDF-4. docs/formats.md describes it."""
+
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import h5netcdf
+import h5py
+import numpy as np
+
+from ..core import Array, CortexmapError, FeatureMap, Responses, Sheet, SheetData, Table, plain
+from .contents import Provenance
+from .destination import Destination, PathLike, as_destination
+from .hdf5_read import FORMAT_VERSION
+
+_RESERVED = {"x", "y", "mask", "unit", "stimulus", "responses", "receptive_fields", "snapshots"}
+
+
+def write(
+    target: PathLike | Destination,
+    sheets: SheetData | Mapping[str, SheetData],
+    provenance: Provenance | None = None,
+    *,
+    force: bool = False,
+) -> Path:
+    """Write sheets to one file and return its path. A lone sheet is named ``cortex``."""
+    named = sheets if isinstance(sheets, Mapping) else {"cortex": sheets}
+    responses = [data for data in named.values() if isinstance(data, Responses)]
+    if any(not _same_stimuli(responses[0], other) for other in responses[1:]):
+        raise CortexmapError("The sheets of one file must share their stimuli. Write them apart.")
+
+    def fill(path: Path) -> None:
+        with h5netcdf.File(path, "w") as file:
+            _write_provenance(file, provenance or Provenance())
+            if responses:
+                _write_stimuli(file, responses[0].stimuli, responses[0].stimulus_count)
+            for name, data in named.items():
+                if isinstance(data, FeatureMap):
+                    _write_map(file, name, data)
+                    continue
+                matrix = _create_responses(file, name, data.sheet, data.notes)
+                for rows, values in data.by_stimuli():
+                    matrix[rows] = values
+
+    return as_destination(target, force).write(fill)
+
+
+def write_batches(
+    target: PathLike | Destination,
+    sheets: Mapping[str, Sheet],
+    stimuli: Table,
+    batches: Iterable[Mapping[str, Array]],
+    provenance: Provenance,
+    *,
+    notes: tuple[str, ...] = (),
+    force: bool = False,
+) -> Path:
+    """Stream responses to a file. A batch gives the next (stimuli, units) rows of every sheet."""
+    count = len(next(iter(stimuli.values())))
+
+    def fill(path: Path) -> None:
+        with h5netcdf.File(path, "w") as file:
+            _write_provenance(file, provenance)
+            _write_stimuli(file, stimuli, count)
+            for name, sheet in sheets.items():
+                _create_responses(file, name, sheet, notes)
+        # Plain h5py has far less overhead for each write.
+        with h5py.File(path, "r+") as file:
+            matrices = {name: file[name]["responses"] for name in sheets}
+            done = 0
+            for batch in batches:
+                stop = done + len(next(iter(batch.values())))
+                for name, matrix in matrices.items():
+                    matrix[done:stop] = batch[name]
+                done = stop
+        if done != count:
+            raise CortexmapError(f"Responses to {done} stimuli arrived, but the table has {count}.")
+
+    return as_destination(target, force).write(fill)
+
+
+def _same_stimuli(first: Responses, second: Responses) -> bool:
+    same_count = first.stimulus_count == second.stimulus_count
+    return same_count and plain(first.stimuli) == plain(second.stimuli)
+
+
+def _check_name(name: str, taken: Iterable[str], what: str) -> None:
+    if name in taken or name in ("", ".") or "/" in name:
+        raise CortexmapError(f"{name!r} cannot be the name of {what} in a file. Rename it.")
+
+
+def _write_provenance(file: Any, provenance: Provenance) -> None:
+    attributes = {
+        "format": "cortexmap",
+        "format_version": FORMAT_VERSION,
+        "source": provenance.name,
+        "command": provenance.command,
+        "parameters": json.dumps(plain(provenance.parameters)),
+        "seed": provenance.seed,
+        "versions": json.dumps(provenance.versions),
+        "weights_sha256": provenance.weights_sha256,
+    }
+    file.attrs.update({name: item for name, item in attributes.items() if item is not None})
+
+
+def _write_stimuli(file: Any, stimuli: Table, count: int) -> None:
+    file.dimensions["stimulus"] = count
+    for name, column in stimuli.items():
+        _check_name(name, (), "a stimulus column")
+        values = np.asarray(column)
+        if values.dtype.kind in "biuf":
+            stored = values.astype(np.float64 if values.dtype.kind == "f" else np.int64)
+            file.create_variable(name, ("stimulus",), data=stored)
+        else:
+            text = values.astype(str).astype(object)
+            file.create_variable(name, ("stimulus",), h5py.string_dtype(), data=text)
+
+
+def _create_sheet(
+    file: Any, name: str, sheet: Sheet, notes: tuple[str, ...], *, as_image: bool
+) -> tuple[Any, tuple[str, ...]]:
+    _check_name(name, {"stimulus", *file.variables}, "a sheet")
+    group = file.create_group(name)
+    group.attrs.update(
+        length_unit=sheet.length_unit,
+        periodic=np.int8(sheet.periodic),
+        origin=sheet.origin,
+        notes=json.dumps(list(notes)),
+    )
+    if sheet.is_grid:
+        group.attrs.update(grid_shape=np.array(sheet.shape), pixel_size=float(sheet.pixel_size))
+    if sheet.seams:
+        group.attrs["seams"] = np.array(sheet.seams, np.float64)
+    if sheet.lateral_range is not None:
+        group.attrs["lateral_range"] = float(sheet.lateral_range)
+
+    dimensions = ("y", "x") if as_image else ("unit",)
+    shape = sheet.shape if as_image else (sheet.size,)
+    group.dimensions = dict(zip(dimensions, shape, strict=True))
+    for index, axis in enumerate("yx"):
+        if as_image:
+            along, positions = axis, np.arange(shape[index]) * float(sheet.pixel_size)
+        else:
+            along, positions = "unit", getattr(sheet, axis)
+        group.create_variable(axis, (along,), data=positions).attrs["units"] = sheet.length_unit
+    group.create_variable("mask", dimensions, data=sheet.mask.reshape(shape).astype(np.uint8))
+    return group, dimensions
+
+
+def _create_responses(file: Any, name: str, sheet: Sheet, notes: tuple[str, ...]) -> Any:
+    group, _ = _create_sheet(file, name, sheet, notes, as_image=False)
+    matrix = group.create_variable("responses", ("stimulus", "unit"), np.float32)
+    matrix.attrs["coordinates"] = "x y"
+    return matrix
+
+
+def _write_map(file: Any, name: str, features: FeatureMap) -> None:
+    sheet = features.sheet
+    group, dimensions = _create_sheet(file, name, sheet, features.notes, as_image=sheet.is_grid)
+    for field, values in features.fields.items():
+        _check_name(field, _RESERVED, "a field")
+        variable = group.create_variable(field, dimensions, data=_floating(values))
+        if field == "orientation":
+            variable.attrs["units"] = "degrees"
+    if features.receptive_fields is not None:
+        weights = _floating(features.receptive_fields)
+        group.dimensions["input_y"], group.dimensions["input_x"] = weights.shape[-2:]
+        group.create_variable("receptive_fields", (*dimensions, "input_y", "input_x"), data=weights)
+    if features.snapshots:
+        history = group.create_group("snapshots")
+        history.dimensions["step"] = len(features.snapshots)
+        history.create_variable("step", ("step",), data=np.array(list(features.snapshots)))
+        frames = list(features.snapshots.values())
+        for field in frames[0]:
+            stack = _floating(np.stack([frame[field] for frame in frames]))
+            history.create_variable(field, ("step", *dimensions), data=stack)
+
+
+def _floating(values: Array) -> Array:
+    """float32 where that is exact, since MATLAB and netCDF read neither float16 nor bool."""
+    return values.astype(np.result_type(values.dtype, np.float32), copy=False)

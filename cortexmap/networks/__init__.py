@@ -1,0 +1,1 @@
+"""Topographic networks: the LLCNN, loaders, extraction and training."""

@@ -1,0 +1,1 @@
+"""The locally-laterally connected ResNet18."""

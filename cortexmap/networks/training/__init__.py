@@ -1,0 +1,1 @@
+"""Training on a class-per-folder image set."""

@@ -1,0 +1,1 @@
+"""Gratings, image folders and contrasts."""

@@ -1,0 +1,1 @@
+"""Published reference figures and the bundled network."""
