@@ -1,0 +1,105 @@
+"""Reading weights without running anything that a file holds."""
+
+import hashlib
+import pickle
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import Tensor, nn
+from torch.torch_version import TorchVersion
+
+from ..core import CortexmapError
+from ..io.destination import PathLike
+from ..io.reading import require_file
+
+_FIRST_SAFE_TORCH = "2.10"
+_CONTAINERS = ("state_dict", "model_state_dict", "model")
+_WRAPPER_PREFIX = re.compile(r"^(module\.|_orig_mod\.)+")
+
+
+def read_checkpoint(path: PathLike) -> dict[str, Any]:
+    """The dictionary in a safetensors or ``torch.save`` file, with its tensors on the CPU."""
+    require_file(path)
+    try:
+        checkpoint = load_file(path) if is_safetensors(path) else _read_pickled(path)
+    except (SafetensorError, OSError) as error:
+        raise _damaged(path, error) from error
+    if not isinstance(checkpoint, Mapping):
+        raise CortexmapError(
+            f"{path} holds a {type(checkpoint).__name__}, and a dictionary of weights is needed."
+        )
+    return dict(checkpoint)
+
+
+def weights_in(checkpoint: Mapping[str, Any]) -> dict[str, Tensor]:
+    """A checkpoint's state dict, bare or nested, without the prefixes that DDP and compile add."""
+    for key in _CONTAINERS:
+        if isinstance(checkpoint.get(key), Mapping):
+            return weights_in(checkpoint[key])
+    tensors = ((key, item) for key, item in checkpoint.items() if isinstance(item, Tensor))
+    return {_WRAPPER_PREFIX.sub("", str(key)): item for key, item in tensors}
+
+
+def load_weights(model: nn.Module, weights: Mapping[str, Tensor], *, what: str) -> None:
+    """Load every weight of `model`, or say how they differ. `what` names the file and the model."""
+    expected = model.state_dict()
+    missing = [key for key in expected if key not in weights and "num_batches_tracked" not in key]
+    problems = {
+        "missing": missing,
+        "unexpected": [key for key in weights if key not in expected],
+        "of the wrong shape": [
+            key for key in weights if key in expected and weights[key].shape != expected[key].shape
+        ],
+        "not finite": [key for key, item in weights.items() if not item.isfinite().all()],
+    }
+    found = [f"{len(keys)} {kind}, such as {keys[0]}" for kind, keys in problems.items() if keys]
+    if found:
+        raise CortexmapError(
+            f"The weights do not fit {what}: {'; '.join(found)}. "
+            "Check the file and its prefix (llcnn:, tdann:, toponets:)."
+        )
+    model.load_state_dict(expected | dict(weights))
+
+
+def is_safetensors(path: PathLike) -> bool:
+    """By content: such a file has eight bytes of length, then JSON."""
+    with Path(path).open("rb") as file:
+        return file.read(9)[8:] == b"{"
+
+
+def file_sha256(path: PathLike) -> str:
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _read_pickled(path: PathLike) -> Any:
+    if TorchVersion(torch.__version__) < _FIRST_SAFE_TORCH:
+        raise CortexmapError(
+            f"{path} is a pickle, which torch {torch.__version__} cannot read safely. "
+            f"Upgrade torch to {_FIRST_SAFE_TORCH} or later, or convert the file to safetensors."
+        )
+    try:
+        with Path(path).open("rb") as file:
+            return torch.load(file, map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError as error:
+        if not (culprit := re.search(r"GLOBAL (\S+)", str(error))):
+            raise _damaged(path, "it is not a torch file") from error
+        raise CortexmapError(
+            f"{path} holds a Python object ({culprit[1]}), and loading that could run code. "
+            "If you trust the file, load it in Python and save its state dict alone."
+        ) from error
+    # Bytes that are not a checkpoint fail in the unpickler with nearly any exception.
+    except Exception as error:
+        raise _damaged(path, type(error).__name__) from error
+
+
+def _damaged(path: PathLike, cause: object) -> CortexmapError:
+    return CortexmapError(
+        f"{path} cannot be read as weights ({cause}): it is cut short, damaged or another kind "
+        "of file. Give a safetensors or torch checkpoint."
+    )
