@@ -1,0 +1,133 @@
+"""A ResNet18 with kernel pooling after every convolution, under the authors' parameter names."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from .config import LLCNNConfig
+from .kernels import sheet_shape
+from .pooling import KernelPooling
+
+STAGES = ("layer1", "layer2", "layer3", "layer4")
+
+
+@dataclass(frozen=True)
+class SheetStack:
+    """One stage's sheet: the outputs of `modules`, each of `shape`, stacked shallow to deep."""
+
+    modules: tuple[str, ...]
+    shape: tuple[int, int]
+    reach: float | None
+    """The lateral range in unit spacings; None for the plain control."""
+
+
+class PooledConv(nn.Module):
+    """Convolution, batch norm, a ReLU for the Gaussian kernel alone, then pooling."""
+
+    def __init__(
+        self, config: LLCNNConfig, inputs: int, outputs: int, size: int, stride: int = 1
+    ) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(inputs, outputs, size, stride, padding=size // 2, bias=False)
+        self.bn = nn.BatchNorm2d(outputs)
+        self.rectify = config.kernel == "gaussian"
+        self.pool = None
+        if config.kernel != "none":
+            self.pool = KernelPooling(
+                outputs,
+                kernel=config.kernel,
+                range=config.range,
+                previous_channels=inputs if config.continuous_padding else None,
+                centered=config.centered,
+            )
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        activity: Tensor = self.bn(self.conv(inputs))
+        if self.rectify:
+            activity = activity.relu_()
+        if self.pool is not None:
+            activity = self.pool(activity, None if self.pool.previous is None else inputs)
+        return activity
+
+
+def _second_norm(config: LLCNNConfig, channels: int) -> nn.Module:
+    """Without pooling there is nothing between the two norms, so the control has only one."""
+    return nn.Identity() if config.kernel == "none" else nn.BatchNorm2d(channels)
+
+
+class Block(nn.Module):
+    def __init__(self, config: LLCNNConfig, inputs: int, outputs: int, stride: int = 1) -> None:
+        super().__init__()
+        self.conv1 = PooledConv(config, inputs, outputs, 3, stride)
+        self.bn1 = _second_norm(config, outputs)
+        self.conv2 = PooledConv(config, outputs, outputs, 3)
+        self.bn2 = _second_norm(config, outputs)
+        self.downsample: nn.Module = nn.Identity()
+        if stride != 1:
+            self.downsample = nn.Sequential(
+                PooledConv(config, inputs, outputs, 1, stride), _second_norm(config, outputs)
+            )
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        hidden = self.bn1(self.conv1(inputs)).relu_()
+        outputs: Tensor = self.bn2(self.conv2(hidden))
+        return outputs.add_(self.downsample(inputs)).relu_()
+
+
+class LLCNN(nn.Module):
+    """The locally-laterally connected network: (batch, 3, height, width) in [0, 1] to logits.
+
+    `seed` alone decides the initial weights, and torch's global generator is left as it was.
+    """
+
+    def __init__(self, config: LLCNNConfig | None = None, *, seed: int = 0) -> None:
+        super().__init__()
+        self.config = config = config or LLCNNConfig()
+        first, second, third, fourth = config.widths
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            self.conv1 = PooledConv(config, 3, first, 7, stride=2)
+            self.bn1 = _second_norm(config, first)
+            self.layer1 = self._stage(first, first, stride=1)
+            self.layer2 = self._stage(first, second, stride=2)
+            self.layer3 = self._stage(second, third, stride=2)
+            self.layer4 = self._stage(third, fourth, stride=2)
+            self.fc = nn.Linear(fourth, config.class_count)
+            for module in self.modules():
+                if isinstance(module, nn.Conv2d):
+                    nn.init.kaiming_normal_(module.weight, mode="fan_out", nonlinearity="relu")
+        # Pooling mixes channels at each position, so they should be adjacent in memory.
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def _stage(self, inputs: int, outputs: int, stride: int) -> nn.Sequential:
+        return nn.Sequential(
+            Block(self.config, inputs, outputs, stride), Block(self.config, outputs, outputs)
+        )
+
+    def forward(self, images: Tensor) -> Tensor:
+        images = images.contiguous(memory_format=torch.channels_last)
+        images = (images - self.config.input_mean) / self.config.input_std
+        # The maximum commutes with the ReLU, which then has a quarter of the work.
+        hidden = functional.max_pool2d(self.bn1(self.conv1(images)), 3, 2, padding=1).relu_()
+        hidden = self.layer4(self.layer3(self.layer2(self.layer1(hidden))))
+        logits: Tensor = self.fc(hidden.mean(dim=(2, 3)))
+        return logits
+
+    def set_range(self, range: float) -> None:
+        """Change the range of every pooling, and of `config`."""
+        self.config = LLCNNConfig(**self.config.model_dump() | {"range": range})
+        for module in self.modules():
+            if isinstance(module, KernelPooling):
+                module.set_range(range)
+
+    def sheets(self) -> dict[str, SheetStack]:
+        """The modules to hook for each stage. A unit's response is its mean over the image."""
+        stacks = {}
+        for stage, width in zip(STAGES, self.config.widths, strict=True):
+            names = tuple(f"{stage}.{block}.conv{conv}" for block in (0, 1) for conv in (1, 2))
+            pool = self.get_submodule(names[0]).pool
+            reach = pool.reach if isinstance(pool, KernelPooling) else None
+            stacks[stage] = SheetStack(names, sheet_shape(width), reach)
+        return stacks

@@ -1,0 +1,105 @@
+"""LLCNN weights on disk: our safetensors files, and the authors' checkpoints."""
+
+import json
+from collections.abc import Mapping
+from importlib.resources import files
+from pathlib import Path
+
+import safetensors
+import safetensors.torch
+from torch import Tensor
+
+from ...core import CortexmapError, Record, UsageError
+from ...io import Destination, PathLike, as_destination
+from ...io.reading import require_file
+from ..checkpoints import load_weights, read_checkpoint, weights_in
+from .config import Kernel, LLCNNConfig
+from .network import LLCNN, STAGES
+
+FORMAT = "llcnn-1"
+# One key, because safetensors writes several in no fixed order.
+_HEADER_KEY = "cortexmap"
+
+
+def bundled_path() -> Path:
+    """The network that comes with cortexmap."""
+    return Path(str(files("cortexmap.data") / "llcnn-imagenette.safetensors"))
+
+
+def save_llcnn(
+    network: LLCNN,
+    output: PathLike | Destination,
+    *,
+    training: Record | None = None,
+    half: bool = False,
+    force: bool = False,
+) -> Path:
+    """Write the weights, the configuration and any account of the `training`.
+
+    With `half`, convolutions are stored as float16, which halves the file.
+    """
+    tensors = {
+        name: tensor.half() if half and tensor.ndim == 4 else tensor
+        for name, tensor in network.state_dict().items()
+    }
+    header = {"format": FORMAT, "config": network.config.model_dump(), "training": training}
+    return write_tensors(as_destination(output, force), tensors, header)
+
+
+def load_llcnn(path: PathLike) -> LLCNN:
+    """A network that `save_llcnn` or `train` wrote, on the CPU and in evaluation mode."""
+    header = read_header(path)
+    if header.get("format") != FORMAT or not isinstance(header.get("config"), dict):
+        raise CortexmapError(
+            f"{path} holds {header.get('format')!r}, but finished weights ({FORMAT!r}) are needed. "
+            "Let the training finish, or update cortexmap if a newer one wrote the file."
+        )
+    try:
+        config = LLCNNConfig(**header["config"])
+    except UsageError as error:
+        raise CortexmapError(f"The configuration inside {path} is damaged. {error}") from error
+    return _filled(LLCNN(config), safetensors.torch.load_file(path), path)
+
+
+def load_published(
+    path: PathLike, *, kernel: Kernel = "gaussian", range: float | None = None
+) -> LLCNN:
+    """One of the authors' ``resnet18contopo`` checkpoints.
+
+    They store neither the `kernel` nor its `range`, and a wrong one cannot be detected.
+    """
+    state = weights_in(read_checkpoint(path))
+    try:
+        widths = tuple(len(state[f"{stage}.0.conv1.conv.weight"]) for stage in STAGES)
+        class_count = len(state["fc.weight"])
+    except KeyError as error:
+        raise CortexmapError(
+            f"{path} has no {error.args[0]}, so it is not one of the LLCNN authors' "
+            "resnet18contopo checkpoints. Check the prefix before the file's name."
+        ) from None
+    config = LLCNNConfig(kernel=kernel, range=range, widths=widths, class_count=class_count)
+    return _filled(LLCNN(config), state, path)
+
+
+def write_tensors(destination: Destination, tensors: Mapping[str, Tensor], header: Record) -> Path:
+    packed = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    content = safetensors.torch.save(packed, {_HEADER_KEY: json.dumps(header)})
+    return destination.write(lambda temporary: temporary.write_bytes(content))
+
+
+def read_header(path: PathLike) -> Record:
+    """What `write_tensors` stored beside the tensors."""
+    require_file(path)
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            return dict(json.loads((file.metadata() or {})[_HEADER_KEY]))
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise CortexmapError(
+            f"{path} is not a whole file from `cortexmap train` ({error}). Another lab's "
+            "checkpoint needs its prefix, such as llcnn:FILE."
+        ) from error
+
+
+def _filled(network: LLCNN, state: Mapping[str, Tensor], path: PathLike) -> LLCNN:
+    load_weights(network, state, what=f"an LLCNN with the kernel {network.config.kernel} ({path})")
+    return network.eval()
