@@ -1,1 +1,6 @@
-"""The V1 battery."""
+"""The battery for V1-like maps."""
+
+from .battery import TOPICS, analyze_v1
+from .subject import Subject
+
+__all__ = ["TOPICS", "Subject", "analyze_v1"]

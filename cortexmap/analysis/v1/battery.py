@@ -1,0 +1,90 @@
+"""Every measure of a V1-like map, topic by topic."""
+
+from collections.abc import Callable, Collection
+
+from ...core import (
+    CortexmapError,
+    Findings,
+    Measure,
+    Preview,
+    Responses,
+    Result,
+    SheetData,
+    UsageError,
+)
+from .pinwheels import pinwheels
+from .subject import Subject
+
+V1_FIELDS = ("orientation", "ocular_dominance", "spatial_frequency", "color")
+V1_STIMULI = ("orientation", "eye", "spatial_frequency", "color")
+FIXED_MEASURES = (
+    "column_spacing",
+    "pinwheel_count",
+    "pinwheel_density",
+    "od_spacing",
+    "od_centering",
+    "od_crossing_angle",
+    "sf_crossing_angle",
+    "curl_share",
+    "stream_index",
+    "correlation_length",
+)
+"""Every record has these, with a reason in place of a value where need be."""
+
+
+def maps(subject: Subject) -> Findings:
+    """A picture of each field as it arrived, before any filter."""
+    sheet, fields = subject.features.sheet, subject.features.fields
+    return Findings(maps={name: Preview.of(sheet, values) for name, values in fields.items()})
+
+
+TOPICS: dict[str, Callable[[Subject], Findings]] = {
+    "maps": maps,
+    "pinwheels": pinwheels,
+}
+
+
+def analyze_v1(data: SheetData, *, seed: int = 0, topics: Collection[str] | None = None) -> Result:
+    """Measure a map, or the preferences in responses to gratings.
+
+    `topics` names a subset of `TOPICS`. A topic's findings do not depend on which others run.
+    """
+    chosen = choose_topics(topics)
+    subject = Subject(data, seed)
+    _require_v1_data(subject)
+    result = Result(kind="v1", length_unit=data.sheet.length_unit, settings={"seed": seed})
+    for name in chosen:
+        result.add(TOPICS[name](subject))
+    for name in FIXED_MEASURES:
+        result.measures.setdefault(name, Measure.withheld("its topic was not run"))
+    return result
+
+
+def choose_topics(wanted: Collection[str] | None) -> list[str]:
+    """The `wanted` topics in the battery's order, or all of them for None."""
+    for name in wanted or ():
+        if name not in TOPICS:
+            raise UsageError(f"There is no topic {name!r}. Choose from {', '.join(TOPICS)}.")
+    return [name for name in TOPICS if wanted is None or name in wanted]
+
+
+def _require_v1_data(subject: Subject) -> None:
+    data = subject.data
+    if isinstance(data, Responses) and not set(V1_STIMULI) & set(data.stimuli):
+        raise CortexmapError(
+            f"The stimuli are labeled by {', '.join(data.stimuli) or 'nothing'}, but `analyze v1` "
+            f"needs one of {', '.join(V1_STIMULI)}. Use `extract --stimuli gratings` or "
+            "`import --stimuli TABLE.csv`; for categories of images, use `analyze it`."
+        )
+    fields = subject.features.fields
+    names = [name for name in V1_FIELDS if name in fields]
+    if not names:
+        raise CortexmapError(
+            f"The map holds {', '.join(fields) or 'no field'}, but `analyze v1` needs one of "
+            f"{', '.join(V1_FIELDS)}. Say which is which with the options of `import`."
+        )
+    if not any(subject.features.valid(name).any() for name in names):
+        raise CortexmapError(
+            f"None of the {data.sheet.size:,} units is valid: each is masked, not a number, "
+            "silent or untuned. Check the data and their mask."
+        )
