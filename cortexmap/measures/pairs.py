@@ -1,0 +1,159 @@
+"""Sums over all pairs of units, by distance, in time near linear in the number of units."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from itertools import islice
+
+import numpy as np
+from scipy import fft
+
+from ..core import Array, Sheet
+from .layout import (
+    Cells,
+    lattice_cells,
+    local_spacing,
+    periods,
+    pooled_cells,
+    positions_of,
+    separation,
+)
+
+MAX_LISTED_UNITS = 4096
+"""Up to this many scattered units are paired one by one. More are pooled into small cells."""
+_EVEN_BINS = 12
+_BIN_GROWTH = 1.09
+_ROWS_AT_ONCE = 256
+
+
+class Pairs(ABC):
+    """All unordered pairs of distinct units, in contiguous bins from the smallest distance."""
+
+    distance: Array
+    """The mean distance of each bin's pairs."""
+    count: Array
+    cell_size: float | None = None
+    """If set, units were pooled into cells of this side, and distances are those of the cells."""
+
+    @abstractmethod
+    def products(self, patterns: Iterable[Array]) -> Array:
+        """Each bin's sum of p[i] * p[j], over its pairs and over real patterns p on the units."""
+
+
+def pairs_by_distance(sheet: Sheet, units: Array, *, max_cells: int | None = None) -> Pairs:
+    """The pairs among `units`, which are flat numbers in rising order.
+
+    A grid or lattice is exact unless it has more than `max_cells` places.
+    """
+    cells = lattice_cells(sheet, units)
+    if cells is None and units.size <= MAX_LISTED_UNITS:
+        return _ListedPairs(sheet, units)
+    if cells is None:
+        spacing = local_spacing(sheet)
+        # Cells of about six units, or finer ones while those cost little.
+        side = spacing * np.clip(np.sqrt(units.size) / 96, 1, 2.5)
+        cells = pooled_cells(sheet, units, side, max_cells=max(units.size, 512**2))
+    elif max_cells is not None and np.prod(cells.shape) > max_cells:
+        side = np.ceil(np.sqrt(np.prod(cells.shape) / max_cells)) * cells.step.min()
+        cells = pooled_cells(sheet, units, side, max_cells=max_cells)
+    return _CellPairs(cells, sheet.periodic)
+
+
+def bin_edges(spacing: float, farthest: float) -> Array:
+    """The edges between bins, one `spacing` apart at first and then ever wider."""
+    # The small offset keeps every edge off a lattice's distances, so that no tie is split.
+    even = np.arange(_EVEN_BINS) + 0.500_013
+    wider = int(np.log(max(farthest / spacing / even[-1], 1)) / np.log(_BIN_GROWTH))
+    return spacing * np.concatenate([even, even[-1] * _BIN_GROWTH ** np.arange(1, wider)])
+
+
+class _CellPairs(Pairs):
+    """By FFT: the sum over pairs at one displacement is the pattern's autocorrelation there."""
+
+    def __init__(self, cells: Cells, periodic: bool) -> None:
+        self._cells = cells
+        self._padded = [
+            side if periodic else fft.next_fast_len(2 * side - 1, real=True) for side in cells.shape
+        ]
+        counts = cells.total()
+        self._one_each = counts.max() <= 1
+        down, across = (
+            np.arange(side // 2 + 1) * step
+            for side, step in zip(self._padded, cells.step, strict=True)
+        )
+        distance = np.hypot(down[:, None], across)
+        spacing = float(cells.step.min())
+        self._bins = np.searchsorted(bin_edges(spacing, distance.max()), distance.ravel())
+        if not cells.exact:
+            self.cell_size = float(np.sqrt(cells.step.prod()))
+            # The mean distance between points of two squares, to second order.
+            distance = np.sqrt(distance**2 + self.cell_size**2 / 6)
+            distance[0, 0] = 0.5214 * self.cell_size
+        pairs = np.rint(self._by_lag(self._power(counts.astype(float)), cells.index.size)).ravel()
+        count = np.bincount(self._bins, pairs)
+        self._filled = count > 0
+        self.count = count[self._filled].astype(np.int64)
+        self.distance = np.bincount(self._bins, pairs * distance.ravel())[self._filled] / self.count
+
+    def products(self, patterns: Iterable[Array]) -> Array:
+        power, own = np.zeros((self._padded[0], self._padded[1] // 2 + 1)), 0.0
+        for pattern in patterns:
+            power += self._power(self._image(pattern))
+            own += float(np.square(pattern).sum())
+        sums: Array = np.bincount(self._bins, self._by_lag(power, own).ravel())[self._filled]
+        return sums
+
+    def _image(self, pattern: Array) -> Array:
+        if not self._one_each:
+            return self._cells.total(pattern).astype(np.float32)
+        image = np.zeros(self._cells.shape, np.float32)
+        image.ravel()[self._cells.index] = pattern
+        return image
+
+    def _power(self, image: Array) -> Array:
+        # Rows first, so that the rows of padding are never transformed.
+        rows = fft.rfft(image, self._padded[1], axis=1)
+        power: Array = np.abs(fft.fft(rows, self._padded[0], axis=0, overwrite_x=True))
+        return np.square(power, out=power)
+
+    def _by_lag(self, power: Array, own: float) -> Array:
+        """Sums over unordered pairs by |dy| and |dx|, less each unit's `own` product."""
+        lags: Array = fft.irfft2(power, self._padded)
+        lags[0, 0] -= own
+        for side in self._padded:
+            lags[1 : (side + 1) // 2] += lags[: side // 2 : -1]
+            lags = lags[: side // 2 + 1].T
+        return lags / 2
+
+
+class _ListedPairs(Pairs):
+    """A few rows of pairs at a time, for a small set of scattered units."""
+
+    def __init__(self, sheet: Sheet, units: Array) -> None:
+        places, period = positions_of(sheet, units), periods(sheet)
+        edges = bin_edges(local_spacing(sheet), float(np.hypot(*np.ptp(places, axis=1))))
+        self._unused = edges.size + 1
+        self._bins: dict[int, Array] = {}
+        count, length = np.zeros((2, self._unused + 1))
+        for start in range(0, units.size, _ROWS_AT_ONCE):
+            rows = places[:, start : start + _ROWS_AT_ONCE, None]
+            distance = separation(rows, places[:, None, start:], period)
+            bins = np.searchsorted(edges, distance)
+            bins[np.tril_indices(len(bins))] = self._unused
+            self._bins[start] = bins.ravel().astype(np.min_scalar_type(self._unused))
+            count += self._binned(start, None)
+            length += self._binned(start, distance.ravel())
+        self._filled = np.flatnonzero(count[:-1])
+        self.count = count[self._filled].astype(np.int64)
+        self.distance = length[self._filled] / self.count
+
+    def _binned(self, start: int, values: Array | None) -> Array:
+        return np.bincount(self._bins[start], values, minlength=self._unused + 1)
+
+    def products(self, patterns: Iterable[Array]) -> Array:
+        sums, remaining = np.zeros(self._unused + 1), iter(patterns)
+        while batch := list(islice(remaining, 1024)):
+            stack = np.array(batch, np.float32)
+            for start in self._bins:
+                block = stack[:, start : start + _ROWS_AT_ONCE].T @ stack[:, start:]
+                sums += self._binned(start, block.ravel())
+        return sums[self._filled]
