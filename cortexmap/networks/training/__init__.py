@@ -1,1 +1,1 @@
-"""Training on a class-per-folder image set."""
+"""Training an LLCNN on an image folder. `recipe` loads without torch, and `loop` has `train`."""

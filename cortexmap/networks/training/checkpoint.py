@@ -1,0 +1,55 @@
+"""A run's state after an epoch, in one atomic file beside the weights that it will become."""
+
+import glob
+import hashlib
+import json
+from pathlib import Path
+
+from ...core import CortexmapError, Record
+from ...io import Destination
+from ..checkpoints import load_weights, read_checkpoint
+from ..llcnn import LLCNN
+from ..llcnn.weights import read_header, write_tensors
+from .optimizers import Optimizers
+
+_FORMAT = "unfinished training"
+_OPTIMIZER = "optimizer."
+
+
+class Checkpoint:
+    """Its name holds a hash of the run's `identity`, so only the same run ever resumes from it."""
+
+    def __init__(self, weights: Path, identity: Record) -> None:
+        digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
+        self.path = weights.with_name(f"{weights.name}.{digest[:8]}.checkpoint")
+        self._pattern = f"{glob.escape(weights.name)}.*.checkpoint"
+
+    def others(self) -> list[Path]:
+        """The checkpoints of runs with the same output but other settings or images."""
+        return sorted(set(self.path.parent.glob(self._pattern)) - {self.path})
+
+    def save(self, network: LLCNN, optimizers: Optimizers, history: list[Record]) -> None:
+        state = {_OPTIMIZER + name: tensor for name, tensor in optimizers.state().items()}
+        header = {"format": _FORMAT, "history": history}
+        write_tensors(Destination(self.path, "replace"), network.state_dict() | state, header)
+
+    def restore(self, network: LLCNN, optimizers: Optimizers) -> list[Record]:
+        """Fill both in, and return the finished epochs: none, if there is no checkpoint."""
+        if not self.path.exists():
+            return []
+        try:
+            history, tensors = read_header(self.path)["history"], read_checkpoint(self.path)
+            saved = [name for name in tensors if name.startswith(_OPTIMIZER)]
+            optimizers.restore({name.removeprefix(_OPTIMIZER): tensors.pop(name) for name in saved})
+            load_weights(network, tensors, what="this run")
+        except (CortexmapError, KeyError) as error:
+            raise CortexmapError(
+                f"The checkpoint {self.path} is damaged. Delete it to start again."
+            ) from error
+        return list(history)
+
+    def remove(self) -> None:
+        """With any half-written copy that a killed run left."""
+        for part in self.path.parent.glob(f".{glob.escape(self.path.name)}.*.part"):
+            part.unlink()
+        self.path.unlink(missing_ok=True)

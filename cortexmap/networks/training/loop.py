@@ -1,0 +1,133 @@
+"""A whole training run, with its files, from start or checkpoint to finished weights."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from ...core import CortexmapError, Progress, Record, UsageError, no_progress
+from ...io import Destination, PathLike
+from ..llcnn.weights import read_header
+from .checkpoint import Checkpoint
+from .dataset import read_image_set
+from .ranks import Ranks, join_ranks
+from .recipe import Recipe
+from .run import Run
+from .step import Precision, choose_dtype
+
+DEFAULT_NAME = "llcnn.safetensors"
+
+
+@dataclass(frozen=True)
+class Training:
+    """The finished weights, and one record of kind ``epoch`` for each epoch."""
+
+    path: Path
+    epochs: list[Record]
+
+
+def _ignore(_: object) -> None:
+    pass
+
+
+def train(
+    folder: PathLike,
+    output: PathLike | None = None,
+    *,
+    recipe: Recipe | None = None,
+    validation: PathLike | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    precision: Precision = "auto",
+    workers: int | None = None,
+    resume: bool = False,
+    force: bool = False,
+    on_epoch: Callable[[Record], None] = _ignore,
+    on_note: Callable[[str], None] = _ignore,
+    progress: Progress = no_progress,
+) -> Training:
+    """Train an LLCNN from scratch on a class-per-folder image set, and write its weights.
+
+    An interrupted run continues from its last epoch when it is called again. With `resume`, a
+    finished one is returned as it is, and a checkpoint with other settings is an error.
+    `workers` counts the processes that decode images. Under torchrun, every rank calls this and
+    only the first calls back.
+    """
+    recipe = recipe or Recipe()
+    images = read_image_set(folder, validation=validation)
+    identity = {"recipe": recipe.model_dump(), "seed": seed, "images": images.fingerprint()}
+    with join_ranks(device) as ranks:
+        if not ranks.leads:
+            on_epoch, on_note, progress = _ignore, _ignore, no_progress
+        if resume and (finished := _finished(output, identity)):
+            on_note(f"{finished.path} is finished already.")
+            for record in finished.epochs:
+                on_epoch(record)
+            return finished
+        destination = _destination(output, force)
+        checkpoint = Checkpoint(destination.path, identity)
+        _check_other_runs(checkpoint, resume, on_note)
+        run = Run(images, recipe, ranks, seed, choose_dtype(precision, ranks.device), workers)
+        history = checkpoint.restore(run.network, run.stepper.optimizers)
+        _check_ranks_agree(ranks, len(history), checkpoint)
+        on_note(run.describe())
+        if history:
+            on_note(f"Resuming after epoch {len(history)}, from {checkpoint.path}.")
+        for epoch in range(recipe.epochs):
+            if epoch == len(history):
+                history.append(run.epoch(epoch, progress))
+                if ranks.leads:
+                    checkpoint.save(run.network, run.stepper.optimizers, history)
+            # The last record waits for the weights, which the next command may open at once.
+            if epoch + 1 < recipe.epochs:
+                on_epoch(_epoch_record(destination.path, history[epoch]))
+        path = destination.path
+        if ranks.leads:
+            account = identity | run.circumstances() | {"history": history}
+            path = run.save(destination, account)
+            checkpoint.remove()
+        on_epoch(_epoch_record(path, history[-1]))
+        return Training(path, [_epoch_record(path, metrics) for metrics in history])
+
+
+def _epoch_record(path: Path, metrics: Record) -> Record:
+    return {"kind": "epoch", "file": str(path)} | metrics
+
+
+def _destination(output: PathLike | None, force: bool) -> Destination:
+    """A default name is settled now, as every epoch's record gives it."""
+    destination = Destination.choose(output, DEFAULT_NAME, force=force)
+    if destination.if_exists != "rename":
+        return destination
+    first = destination.path
+    numbered = (first.with_stem(f"{first.stem}-{number}") for number in itertools.count(2))
+    free = next(path for path in itertools.chain([first], numbered) if not path.exists())
+    return Destination(free, "rename")
+
+
+def _finished(output: PathLike | None, identity: Record) -> Training | None:
+    path = Path(output or ".")
+    path = path / DEFAULT_NAME if path.is_dir() else path
+    account = (read_header(path).get("training") or {}) if path.exists() else {}
+    if any(account.get(key) != value for key, value in identity.items()):
+        return None
+    return Training(path, [_epoch_record(path, metrics) for metrics in account["history"]])
+
+
+def _check_other_runs(checkpoint: Checkpoint, resume: bool, on_note: Callable[[str], None]) -> None:
+    if checkpoint.path.exists() or not (others := checkpoint.others()):
+        return
+    problem = f"{others[0]} is from a run with other options, another seed or other images."
+    if resume:
+        raise UsageError(f"{problem} Repeat that run's command, or leave out --resume.")
+    on_note(f"{problem} It is kept, and this run starts from scratch.")
+
+
+def _check_ranks_agree(ranks: Ranks, done: int, checkpoint: Checkpoint) -> None:
+    votes = torch.tensor([done, done**2], device=ranks.device)
+    if not torch.equal(ranks.sum(votes), votes * ranks.count):
+        raise CortexmapError(
+            f"Not every rank sees {checkpoint.path}. Write to a folder that all nodes share."
+        )

@@ -1,0 +1,117 @@
+"""What to train and how: the options of `train`, its presets and its schedules."""
+
+import math
+import re
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from ...core import UsageError
+from ...core.parameters import Parameters
+
+Preset = Literal["cpu", "imagenet"]
+
+
+class Recipe(Parameters):
+    """The defaults are the `cpu` preset, which made the bundled network."""
+
+    kernel: Literal["gaussian", "mean", "mexican-hat", "none"] = Field(
+        "gaussian", description="The pooling kernel; none trains the plain control."
+    )
+    range: float = Field(
+        0.08,
+        gt=0,
+        description="The final lateral range: a share of the sheet's side, or units for the "
+        "Mexican hat. Each kernel has its own default.",
+    )
+    start_range: float = Field(0.12, gt=0, description="The range in the first epoch.")
+    decay: float = Field(
+        1.0, ge=0, description="The range shrinks by exp(-decay) over 90% of the epochs."
+    )
+    continuous_padding: bool = Field(True, description="Pool into the previous layer's sheet.")
+    centered: bool = Field(False, description="Center the window, which the authors do not.")
+    widths: str = Field("64,144,256,324", description="The channels of the four stages.")
+    image_size: int = Field(64, ge=16, le=2048, description="The side of the input in pixels.")
+    standardize: bool = Field(True, description="Center and scale pixels inside the network.")
+    epochs: int = Field(60, ge=1, le=100_000, description="Passes over the images.")
+    batch_size: int = Field(256, ge=2, description="The most images in a step, over all ranks.")
+    optimizer: Literal["muon", "sgd"] = Field(
+        "muon", description="Muon for convolutions with AdamW for the rest, or SGD."
+    )
+    learning_rate: float = Field(0.04, gt=0, le=1e6, description="The peak learning rate.")
+    schedule: Literal["linear", "steps"] = Field(
+        "linear", description="Warm up and fall to zero, or divide by 10 at 40% and at 80%."
+    )
+    momentum: float = Field(0.8, gt=0, lt=1, description="The optimizer's momentum.")
+    weight_decay: float = Field(0.05, ge=0, description="The optimizer's weight decay.")
+    label_smoothing: float = Field(0.1, ge=0, lt=1, description="Softens the targets.")
+    min_crop: float = Field(0.35, gt=0, le=1, description="The least area that a crop keeps.")
+    rotation: float = Field(0, ge=0, le=180, description="The largest random turn, in degrees.")
+    flip: bool = Field(True, description="Mirror half of the images.")
+    half_weights: bool = Field(True, description="Store the convolutions as float16.")
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not re.fullmatch(r"( *[1-9]\d* *,){3} *[1-9]\d* *", self.widths):
+            raise ValueError(f"--widths is {self.widths!r}. Give four counts, as 64,144,256,529")
+        if self.kernel == "mean" and max(self.start_range, self.range) > 1:
+            raise ValueError("The mean kernel's ranges are shares of the sheet's side, up to 1")
+        return self
+
+    @classmethod
+    def of(cls, preset: str = "cpu", **changes: Any) -> Self:
+        """A preset, with its ranges for the chosen kernel, and with `changes` on top."""
+        if preset not in _PRESETS:
+            raise UsageError(f"--preset is {preset!r}. Choose from {', '.join(_PRESETS)}.")
+        ranges = _RANGES[preset].get(changes.get("kernel", "gaussian"), {})
+        return cls(**_PRESETS[preset] | ranges | changes)
+
+    @property
+    def stage_widths(self) -> tuple[int, ...]:
+        return tuple(int(width) for width in self.widths.split(","))
+
+    def range_at(self, epoch: int) -> float:
+        """The range during `epoch`, counted from 0. The last epoch always has the final one."""
+        if epoch >= self.epochs - 1:
+            return self.range
+        shrunk = self.start_range * math.exp(-self.decay * epoch / (0.9 * self.epochs))
+        return max(shrunk, self.range)
+
+    def rate_factor(self, step: int, steps: int) -> float:
+        """The share of the peak learning rate at `step`, counted from 0, of `steps` in all."""
+        if self.schedule == "steps":
+            return 0.1 ** (5 * step // (2 * steps))
+        warm_up = 0.1 * steps
+        return min((step + 1) / warm_up, (steps - step) / (steps - warm_up), 1)
+
+
+_PRESETS: dict[str, dict[str, Any]] = {
+    "cpu": {},
+    "imagenet": {
+        "widths": "64,144,256,529",
+        "image_size": 224,
+        "standardize": False,
+        "epochs": 100,
+        "batch_size": 100,
+        "optimizer": "sgd",
+        "learning_rate": 0.1,
+        "schedule": "steps",
+        "momentum": 0.9,
+        "weight_decay": 1e-5,
+        "label_smoothing": 0,
+        "min_crop": 0.08,
+        "rotation": 0,
+        "half_weights": False,
+    },
+}
+_RANGES: dict[str, dict[str, dict[str, float]]] = {
+    "cpu": {
+        "mean": {"range": 0.1, "start_range": 0.3, "decay": 4},
+        "mexican-hat": {"range": 1.0, "start_range": 1.5},
+    },
+    "imagenet": {
+        "gaussian": {"range": 0.23, "start_range": 1, "decay": 4},
+        "mean": {"range": 0.1, "start_range": 1, "decay": 4},
+        "mexican-hat": {"range": 5, "start_range": 10, "decay": 1.6},
+    },
+}
