@@ -9,7 +9,13 @@ import typer
 
 from cortexmap.core import Record, UsageError
 from cortexmap.io.reading import require_file
-from cortexmap.io.records import RECORD_SUFFIXES, format_record, parse_records, read_records
+from cortexmap.io.records import (
+    RECORD_SUFFIXES,
+    describe_error,
+    format_record,
+    parse_records,
+    read_records,
+)
 
 from .console import show_error, show_warning
 
@@ -73,9 +79,3 @@ class Printer:
         """Exit with status 1 if any record was an error."""
         if self.failed:
             raise typer.Exit(1)
-
-
-def describe_error(record: Record) -> str:
-    message = str(record.get("message"))
-    places = [str(record[key]) for key in ("file", "sheet") if record.get(key)]
-    return ": ".join([*(place for place in places if place not in message), message])

@@ -75,7 +75,7 @@ def _workers(jobs: int, scheduler: str | None) -> Iterator[type[Exception]]:
         from distributed import Client, KilledWorker
     except ImportError as error:
         raise CortexmapError(
-            "--scheduler needs Dask. Install it with: pip install 'dask[distributed]'"
+            "--scheduler needs Dask. Install it with: pip install distributed"
         ) from error
     try:
         client = Client(scheduler, timeout=10)

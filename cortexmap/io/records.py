@@ -51,3 +51,9 @@ def read_records(path: PathLike) -> list[Record]:
 def error_record(message: str, file: str | None = None, sheet: str | None = None) -> Record:
     """Stands in for work that failed, so that no later command takes the rest for the whole."""
     return {"kind": "error", "file": file, "sheet": sheet, "message": message}
+
+
+def describe_error(record: Record) -> str:
+    message = str(record.get("message"))
+    places = [str(record[key]) for key in ("file", "sheet") if record.get(key)]
+    return ": ".join([*(place for place in places if place not in message), message])

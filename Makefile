@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet -c constraints.txt -e
+SHELL := bash
+.SHELLFLAGS := -o pipefail -ec
+
+.PHONY: demo test lint check-wheel
+
+demo: .venv/.installed
+	mkdir -p demo
+	$(BIN)/cortexmap extract -o demo/network.h5 --force --json > demo/maps.jsonl
+	$(BIN)/cortexmap simulate swindale -o demo/swindale.h5 --force --json >> demo/maps.jsonl
+	$(BIN)/cortexmap analyze v1 demo/maps.jsonl | $(BIN)/cortexmap compare \
+		| $(BIN)/cortexmap report -o demo/report.html --force
+	@echo "Open demo/report.html in a browser."
+
+test: .venv/.installed-dev
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+check-wheel: .venv/.installed
+	bash .ci/check-wheel
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) .
+	touch $@
+
+.venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) '.[dev]'
+	touch $@ .venv/.installed

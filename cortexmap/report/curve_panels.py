@@ -1,0 +1,98 @@
+"""Tables of numbers drawn as curves. `Findings` gives the rules."""
+
+from collections.abc import Mapping, Sequence
+from itertools import cycle
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from ..core import Result, Table
+from .canvas import GRAY, PALETTE, WIDTH, Panel, Place
+from .document import words
+
+CURVES_CAPTION = "Bands are 95% intervals, dashed lines chance, and dotted lines fits."
+_LENGTHS = ("distance", "wavelength")
+
+
+def is_text(table: Table) -> bool:
+    columns = (column for name, column in table.items() if name != "group")
+    return "line" not in table and any(column.dtype.kind == "U" for column in columns)
+
+
+def is_curve(table: Table) -> bool:
+    numbers = [column for name, column in table.items() if name != "group"]
+    marks = {"x", "y"} <= table.keys()
+    return len(numbers) > 1 and len(numbers[0]) > 0 and not marks and not is_text(table)
+
+
+def result_curves(results: Sequence[Result]) -> list[Panel]:
+    """One panel for each curve table, shared by the sheets unless it has groups of its own."""
+    panels: dict[str, dict[str, Table]] = {}
+    sheets = [str(result.sheet) for result in results]
+    for result, sheet in zip(results, sheets, strict=True):
+        for name, table in result.tables.items():
+            if not is_curve(table):
+                continue
+            title = words(name).replace("|", ": ")
+            if "group" in table:
+                panels[f"{sheet}: {title}" if len(results) > 1 else title] = _groups(table)
+            else:
+                panels.setdefault(title, {})[sheet] = table
+    colors = dict(zip(sheets, cycle(PALETTE)))
+    unit = results[0].length_unit
+    return [curve_panel(title, lines, unit, colors) for title, lines in panels.items()]
+
+
+def _groups(table: Table) -> dict[str, Table]:
+    groups = table["group"].astype(str)
+    return {
+        group: {name: column[groups == group] for name, column in table.items() if name != "group"}
+        for group in dict.fromkeys(groups.tolist())
+    }
+
+
+def curve_panel(
+    title: str,
+    lines: Mapping[str, Table],
+    length_unit: str | None = None,
+    colors: Mapping[str, str] | None = None,
+) -> Panel:
+    """One line for each table, by its label."""
+
+    def draw(place: Place) -> None:
+        place.title(title)
+        axes = place.axes()
+        handles = []
+        for (label, table), spare in zip(lines.items(), cycle(PALETTE)):
+            color = (colors or {}).get(label, spare)
+            _draw_curve(axes, table, color, alone=len(lines) == 1)
+            handles.append(Line2D([], [], color=color))
+        x_name, y_name = list(next(iter(lines.values())))[:2]
+        is_length = length_unit and x_name in _LENGTHS
+        axes.set_xlabel(f"{x_name} ({length_unit})" if is_length else words(x_name), labelpad=2)
+        axes.set_ylabel(words(y_name), labelpad=2)
+        if 1 < len(lines) <= len(PALETTE):
+            labels = [label[:28] for label in lines]
+            axes.legend(handles, labels, fontsize=6, handlelength=1, labelspacing=0.2)
+
+    return Panel(WIDTH / 4, 2.2, draw)
+
+
+def _draw_curve(axes: Axes, table: Table, color: str, *, alone: bool) -> None:
+    (x_name, x), (y_name, y) = list(table.items())[:2]
+    if (x_name, y_name) == ("angle", "share") and len(x) > 1:
+        if alone:
+            axes.bar(x, y, 0.9 * np.diff(x).min(), color=color, alpha=0.55)
+        else:
+            axes.plot(x, y, color=color, drawstyle="steps-mid")
+        axes.update_datalim([(x[0], 0)])
+        axes.set_xticks(np.arange(0, x.max() + np.diff(x).max(), 45))
+    else:
+        axes.plot(x, y, color=color, marker="o" if len(x) <= 20 else "", markersize=2.5)
+    if {"low", "high"} <= table.keys():
+        axes.fill_between(x, table["low"], table["high"], color=color, alpha=0.18, lw=0)
+    if "chance" in table:
+        axes.plot(x, table["chance"], color=GRAY if alone else color, ls="--", lw=0.8)
+    if "fit" in table:
+        axes.plot(x, table["fit"], color="black" if alone else color, ls=":", lw=1)

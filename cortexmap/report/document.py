@@ -1,0 +1,83 @@
+"""A report's content, apart from the format that it is written in."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..core import Table
+from .canvas import Panel
+
+MAX_ROWS = 60
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+
+
+@dataclass(frozen=True)
+class TextTable:
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    caption: str = ""
+
+    @classmethod
+    def of(cls, table: Table, caption: str = "") -> "TextTable":
+        """The first `MAX_ROWS` rows of `table`."""
+        rows = list(zip(*table.values(), strict=True))
+        if len(rows) > MAX_ROWS:
+            caption += f" (the first {MAX_ROWS} of {len(rows)} rows)"
+        cells = [[cell(item) for item in row] for row in rows[:MAX_ROWS]]
+        return cls([words(name) for name in table], cells, caption)
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    name: str
+    """Names the figure's files."""
+    panels: Sequence[Panel]
+    caption: str
+
+
+Block = Bullets | Paragraph | TextTable | Picture
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    alerts: Sequence[str] = ()
+    """Why the report is incomplete."""
+    sections: Sequence[Section] = field(default_factory=list)
+
+    def pictures(self) -> Iterator[Picture]:
+        for section in self.sections:
+            yield from (block for block in section.blocks if isinstance(block, Picture))
+
+
+def words(name: str) -> str:
+    """A measure's or a column's name for reading."""
+    return name.replace("_", " ")
+
+
+def cell(value: Any) -> str:
+    """Three significant digits for a number, and nothing for a missing one."""
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if not isinstance(value, float | np.floating):
+        return "" if value is None else str(value)
+    if not np.isfinite(value):
+        return ""
+    return f"{value:,.0f}" if 999.5 <= abs(float(value)) < 1e9 else f"{value:.3g}"

@@ -1,0 +1,165 @@
+"""One map with its color key, its scale bar and the marks found on it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import colorcet
+import matplotlib
+import numpy as np
+from matplotlib.collections import LineCollection
+from matplotlib.colors import Colormap, ListedColormap
+from matplotlib.transforms import Affine2D, Transform
+
+from ..core import Array, Preview, Table
+from .canvas import INK, Panel, Place
+from .document import cell, words
+
+# An HSV wheel has bright bands that read as fractures. This one changes evenly.
+ORIENTATION_COLORS = ListedColormap(colorcet.CET_C6)
+_NO_UNIT = "#e6e8ec"
+_FOOT, _HEAD = 0.62, 0.4
+_MAX_MARKS = 3000
+
+
+@dataclass(frozen=True)
+class MapView:
+    """A map and what is drawn on it."""
+
+    name: str
+    title: str
+    preview: Preview
+    length_unit: str
+    marks: Mapping[str, Table] = field(default_factory=dict)
+    selectivity: Preview | None = None
+
+
+def map_panel(view: MapView, side: float = 2.25, *, starts_row: bool = False) -> Panel:
+    """The map's longer edge is `side` inches."""
+    left, right, low, high = view.preview.extent
+    scale = side / (max(right - left, high - low) or 1)
+    width, height = (right - left) * scale, (high - low) * scale
+
+    def draw(place: Place) -> None:
+        x, y = place.left + (place.width - width) / 2, place.bottom + _FOOT
+        to_inches = Affine2D().translate(-left, -low).scale(scale)
+        if view.preview.origin == "upper":
+            to_inches.scale(1, -1).translate(0, height)
+        transform = to_inches.translate(x, y) + place.canvas.transData
+        place.title(view.title)
+        if view.name == "tangents":
+            _draw_tangents(place, view, transform)
+        else:
+            _draw_field(place, view, (x, x + (width or 0.05), y, y + (height or 0.05)))
+        for seam in view.preview.seams:
+            place.canvas.plot([left, right], [seam, seam], color="white", transform=transform)
+        _draw_marks(place, view, transform, width * height)
+        _draw_scale_bar(place, x, y - 0.09, right - left, scale, view.length_unit)
+
+    return Panel(max(width, 1.0) + 0.25, height + _FOOT + _HEAD, draw, starts_row)
+
+
+def _colors(name: str, values: Array) -> tuple[Colormap, float, float]:
+    known = values[np.isfinite(values)]
+    low, high = (float(known.min()), float(known.max())) if known.size else (0.0, 1.0)
+    reach = max(abs(low), abs(high)) or 1.0
+    if name == "orientation":
+        return ORIENTATION_COLORS, 0, 180
+    if name == "ocular_dominance":
+        return matplotlib.colormaps["gray"], -reach, reach
+    if name.startswith("t:") or name == "receptive_fields":
+        return matplotlib.colormaps["RdBu_r"], -reach, reach
+    return matplotlib.colormaps["viridis"], low, high
+
+
+def _draw_field(place: Place, view: MapView, box: tuple[float, float, float, float]) -> None:
+    colors, low, high = _colors(view.name, view.preview.values)
+    # Gray is a value of ocular dominance, so there the outside needs a hue.
+    outside = "#d7e6f2" if view.name == "ocular_dominance" else _NO_UNIT
+    place.canvas.imshow(
+        view.preview.values,
+        cmap=colors.with_extremes(bad=outside),
+        vmin=low,
+        vmax=high,
+        origin="upper" if view.preview.origin == "upper" else "lower",
+        extent=box,
+        aspect="auto",
+        interpolation="nearest",
+    )
+    half = min(place.width - 0.4, 1.5) / 2
+    center, y = place.left + place.width / 2, place.bottom + 0.27
+    if view.name == "orientation":
+        angles = np.arange(8) * 22.5
+        centers = np.linspace(center - half, center + half, 8) + 1j * y
+        bars = _bars(centers, angles, min(half / 3.8, 0.16))
+        place.canvas.add_collection(LineCollection(bars, colors=colors(angles / 180), lw=2.2))
+        labels = {center - half: "0°", centers[4].real: "90°"}
+    else:
+        strip = (center - half, center + half, y - 0.04, y + 0.04)
+        place.canvas.imshow(np.arange(64)[None], cmap=colors, extent=strip, aspect="auto")
+        labels = {center - half: cell(low), center + half: cell(high)}
+    for x, label in labels.items():
+        place.canvas.text(x, y - 0.09, label, size=6.5, ha="center", va="top")
+
+
+def _bars(centers: Array, degrees: Array, lengths: Array | float) -> list[Array]:
+    """Line segments about complex `centers`."""
+    ends = centers[:, None] + np.outer(lengths * np.exp(1j * np.radians(degrees)), [-0.5, 0.5])
+    return list(np.stack([ends.real, ends.imag], axis=-1))
+
+
+def _draw_tangents(place: Place, view: MapView, transform: Transform) -> None:
+    left, right, low, high = view.preview.extent
+    rows, columns = view.preview.values.shape
+    step = -(-max(rows, columns) // 48)
+    row, column = np.mgrid[step // 2 : rows : step, step // 2 : columns : step]
+    pixel = (right - left) / columns
+    centers = left + (column + 0.5) * pixel + 1j * (low + (row + 0.5) * (high - low) / rows)
+    degrees = view.preview.values[row, column] * (-1 if view.preview.origin == "upper" else 1)
+    lengths = np.full(row.shape, 0.9 * step * pixel)
+    if view.selectivity is not None:
+        strength = np.nan_to_num(view.selectivity.values[row, column])
+        lengths *= 1.2 * strength / (strength.max() or 1)
+    shown = np.isfinite(degrees)
+    bars = _bars(centers[shown], degrees[shown], lengths[shown])
+    place.canvas.add_collection(LineCollection(bars, colors=INK, lw=0.8, transform=transform))
+
+
+def _draw_marks(place: Place, view: MapView, transform: Transform, area: float) -> None:
+    for name, table in view.marks.items():
+        if not 0 < len(table["x"]) <= (20 if "line" in table else 1) * _MAX_MARKS:
+            continue
+        points = np.column_stack([table["x"], table["y"]])
+        if "line" in table:
+            breaks = np.flatnonzero(table["line"][1:] != table["line"][:-1]) + 1
+            lines = np.split(points, breaks)
+            place.canvas.add_collection(
+                LineCollection(lines, colors="black", lw=0.9, transform=transform)
+            )
+        elif name == "pinwheels":
+            size = np.clip(500 * area / len(points), 2, 22)
+            faces = np.where(table["sign"] > 0, "white", "black").tolist()
+            edges = np.where(table["sign"] > 0, "black", "white").tolist()
+            place.canvas.scatter(
+                table["x"],
+                table["y"],
+                s=size,
+                c=faces,
+                edgecolors=edges,
+                lw=0.4,
+                zorder=3,
+                transform=transform,
+            )
+
+
+def _draw_scale_bar(place: Place, x: float, y: float, span: float, scale: float, unit: str) -> None:
+    if span <= 0:
+        return
+    decade = 10 ** np.floor(np.log10(span / 3))
+    length = max(step * decade for step in (1, 2, 5) if step * decade <= span / 2.99)
+    end = x + length * scale
+    place.canvas.plot([x, end], [y, y], color=INK, lw=2, solid_capstyle="butt")
+    place.canvas.text(end + 0.05, y, f"{length:g} {unit}", size=6.5, va="center")
+
+
+def map_title(name: str) -> str:
+    return f"{name[2:]} (t)" if name.startswith("t:") else words(name)

@@ -1,0 +1,97 @@
+"""Which maps are drawn, and with which marks."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..core import FeatureMap, Preview, Result, Table
+from .canvas import Panel
+from .document import Picture
+from .map_panels import MapView, map_panel, map_title
+
+MARKS_CAPTION = "White dots are loops (+1), black dots tri-radii (−1), and black lines fractures."
+_MAX_SNAPSHOTS = 12
+_RECEPTIVE_FIELDS_ACROSS = 12
+
+
+def views_of(result: Result) -> list[MapView]:
+    """Every map of a result. A name such as ``A|orientation`` belongs to the panel ``A``."""
+    views = []
+    for key, preview in result.maps.items():
+        panel, bar, name = key.rpartition("|")
+        prefix = panel + bar
+        if name == "selectivity" and f"{prefix}tangents" in result.maps:
+            continue
+        tables = {
+            table_key.removeprefix(prefix): table
+            for table_key, table in result.tables.items()
+            if table_key.rpartition("|")[0] == panel and {"x", "y"} <= table.keys()
+        }
+        title = panel or map_title(name)
+        if panel and name not in ("orientation", "tangents"):
+            title = f"{panel}: {map_title(name)}"
+        selectivity = result.maps.get(f"{prefix}selectivity")
+        unit = result.length_unit or "px"
+        views.append(MapView(name, title, preview, unit, _marks(name, tables), selectivity))
+    return views
+
+
+def _marks(name: str, tables: dict[str, Table]) -> dict[str, Table]:
+    if name.startswith("t:") and "patch_outlines" in tables:
+        outlines = tables["patch_outlines"]
+        own = outlines["category"].astype(str) == name[2:]
+        return {"outlines": {key: column[own] for key, column in outlines.items()}}
+    wanted = {
+        "orientation": ("fractures", "pinwheels"),
+        "tangents": ("pinwheels",),
+        "ocular_dominance": ("pinwheels",),
+    }.get(name, ())
+    return {key: tables[key] for key in wanted if key in tables}
+
+
+def result_panels(result: Result, *, starts_row: bool = False, label: str = "") -> list[Panel]:
+    """A result's maps, with `label` before each title."""
+    prefix = f"{label}: " if label else ""
+    return [
+        map_panel(replace(view, title=prefix + view.title), starts_row=starts_row and index == 0)
+        for index, view in enumerate(views_of(result))
+    ]
+
+
+def side_by_side(results: Sequence[Result], labels: Sequence[str]) -> list[Panel]:
+    """The leading map of each result."""
+    panels = []
+    for result, label in zip(results, labels, strict=True):
+        views = views_of(result)
+        lead = next((view for view in views if view.name == "orientation"), views[0])
+        title = label if lead.name == "orientation" else f"{label}: {lead.title}"
+        panels.append(map_panel(replace(lead, title=title), side=3.05))
+    return panels
+
+
+def development(name: str, features: FeatureMap) -> list[Picture]:
+    """The snapshots and the receptive fields that a simulation kept."""
+    sheet, pictures = features.sheet, []
+    steps = list(features.snapshots)
+    picked = np.unique(np.linspace(0, len(steps) - 1, min(len(steps), _MAX_SNAPSHOTS)).round())
+    panels = []
+    for field in ("orientation", "ocular_dominance"):
+        for index in picked.astype(int):
+            frame = features.snapshots[steps[index]]
+            if field in frame:
+                title = f"{map_title(field)}, step {steps[index]:,}"
+                view = MapView(field, title, Preview.of(sheet, frame[field]), sheet.length_unit)
+                panels.append(map_panel(view, side=1.4, starts_row=index == 0))
+    if panels:
+        pictures.append(Picture(f"{name} development", panels, "The map as it developed."))
+    if features.receptive_fields is not None and sheet.is_grid:
+        corner = features.receptive_fields[:_RECEPTIVE_FIELDS_ACROSS, :_RECEPTIVE_FIELDS_ACROSS]
+        rows, columns, height, width = corner.shape
+        spaced = np.pad(corner, ((0, 0), (0, 0), (0, 1), (0, 1)), constant_values=np.nan)
+        mosaic = spaced.transpose(0, 2, 1, 3).reshape(rows * (height + 1), columns * (width + 1))
+        preview = Preview(mosaic, (0, columns, 0, rows), sheet.origin)
+        view = MapView("receptive_fields", "receptive fields", preview, "units")
+        caption = f"Input weights of {rows} × {columns} neighboring units; red is positive."
+        pictures.append(Picture(f"{name} receptive fields", [map_panel(view, side=4.6)], caption))
+    return pictures

@@ -1,0 +1,119 @@
+"""Measures as text."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..core import Measure, Result
+from .document import Block, Bullets, TextTable, cell, words
+
+HEADLINE = (
+    "column_spacing",
+    "pinwheel_count",
+    "pinwheel_density",
+    "od_spacing",
+    "od_centering",
+    "od_crossing_angle",
+    "sf_crossing_angle",
+    "curl_share",
+    "stream_index",
+    "correlation_length",
+)
+_NONE = "–"
+
+
+def estimate(measure: Measure | None) -> str:
+    """Such as ``3.2 (2.9 to 3.5)``."""
+    if measure is None or measure.value is None:
+        return _NONE
+    text = f"{measure.label}, {cell(measure.value)}" if measure.label else cell(measure.value)
+    if measure.low is None or measure.high is None:
+        return text
+    return f"{text} ({cell(measure.low)} to {cell(measure.high)})"
+
+
+def measured_names(results: Sequence[Result]) -> list[str]:
+    """The measures that have a value in some result, the headline ones first."""
+    pairs = (item for result in results for item in result.measures.items())
+    names = dict.fromkeys(name for name, measure in pairs if measure.value is not None)
+    headline = [name for name in HEADLINE if name in names]
+    return headline + [name for name in names if name not in HEADLINE]
+
+
+def units_of(results: Sequence[Result], name: str) -> list[str]:
+    measures = (result.measures.get(name) for result in results)
+    return list(dict.fromkeys(item.unit for item in measures if item and item.value is not None))
+
+
+def scorecard(groups: dict[str, list[Result]]) -> TextTable:
+    """The leading measures, with a row for each group of runs."""
+    results = [result for group in groups.values() for result in group]
+    names = measured_names(results)[:7]
+    units = {name: units_of(results, name) for name in names}
+    header = [
+        f"{words(name)} ({units[name][0]})"
+        if units[name][1:] == [] and units[name][0]
+        else words(name)
+        for name in names
+    ]
+    rows = [
+        [label, *(_summary(group, name, with_unit=len(units[name]) > 1) for name in names)]
+        for label, group in groups.items()
+    ]
+    caption = f"Values with their 95% intervals; {_NONE} where the data cannot support one."
+    if any(len(group) > 1 for group in groups.values()):
+        caption += " For several runs: the mean ± the standard deviation over runs."
+    return TextTable(["", *header], rows, caption)
+
+
+def _summary(group: Sequence[Result], name: str, *, with_unit: bool) -> str:
+    measures = [result.measures[name] for result in group if name in result.measures]
+    measured = [measure for measure in measures if measure.value is not None]
+    if not measured:
+        return _NONE
+    values = np.array([measure.value for measure in measured], float)
+    text = estimate(measured[0])
+    if len(values) > 1:
+        text = f"{cell(values.mean())} ± {cell(values.std(ddof=1))}"
+    text += f" {measured[0].unit}" if with_unit else ""
+    return text if len(measured) == len(group) else f"{text}, in {len(measured)} runs"
+
+
+def all_measures(results: Sequence[Result]) -> list[Block]:
+    """Every measure of one file's sheets, then what was withheld and why."""
+    names = measured_names(results)
+    if len(results) == 1:
+        header = ["measure", "value (95% interval)", "chance", "p", "unit"]
+        measures = (results[0].measures[name] for name in names)
+        cells = [[estimate(item), cell(item.chance), cell(item.p)] for item in measures]
+    else:
+        header = ["measure", *(str(result.sheet) for result in results), "unit"]
+        cells = [[_with_chance(item.measures.get(name)) for item in results] for name in names]
+    rows = [
+        [words(name), *row, ", ".join(units_of(results, name))]
+        for name, row in zip(names, cells, strict=True)
+    ]
+    blocks: list[Block] = [TextTable(header, rows)] if rows else []
+    return blocks + ([Bullets(withheld)] if (withheld := _withheld(results)) else [])
+
+
+def _with_chance(measure: Measure | None) -> str:
+    if measure is None or measure.value is None or measure.chance is None:
+        return estimate(measure)
+    return f"{estimate(measure)}; chance {cell(measure.chance)}"
+
+
+def _withheld(results: Sequence[Result]) -> list[str]:
+    sheets: dict[tuple[str, str], list[str]] = {}
+    for result in results:
+        names: dict[str, list[str]] = {}
+        for name, measure in result.measures.items():
+            if measure.value is None:
+                names.setdefault(str(measure.reason), []).append(words(name))
+        for reason, listed in names.items():
+            sheets.setdefault((reason, ", ".join(listed)), []).append(str(result.sheet))
+    return [
+        f"Not measured{'' if len(where) == len(results) else ' in ' + ', '.join(where)}, "
+        f"as {reason.rstrip('.')}: {listed}."
+        for (reason, listed), where in sheets.items()
+    ]
