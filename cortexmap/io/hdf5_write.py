@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-import h5netcdf
 import h5py
 import numpy as np
 
@@ -13,6 +12,7 @@ from ..core import Array, CortexmapError, FeatureMap, Responses, Sheet, SheetDat
 from .contents import Provenance
 from .destination import Destination, PathLike, as_destination
 from .hdf5_read import FORMAT_VERSION
+from .hdf5_storage import store
 
 _RESERVED = {"x", "y", "mask", "unit", "stimulus", "responses", "receptive_fields", "snapshots"}
 
@@ -26,24 +26,24 @@ def write(
 ) -> Path:
     """Write sheets to one file and return its path. A lone sheet is named ``cortex``."""
     named = sheets if isinstance(sheets, Mapping) else {"cortex": sheets}
-    responses = [data for data in named.values() if isinstance(data, Responses)]
-    if any(not _same_stimuli(responses[0], other) for other in responses[1:]):
+    responses = {name: data for name, data in named.items() if isinstance(data, Responses)}
+    first = next(iter(responses.values()), None)
+    if first and not all(_same_stimuli(first, other) for other in responses.values()):
         raise CortexmapError("The sheets of one file must share their stimuli. Write them apart.")
 
-    def fill(path: Path) -> None:
-        with h5netcdf.File(path, "w") as file:
-            _write_provenance(file, provenance or Provenance())
-            if responses:
-                _write_stimuli(file, responses[0].stimuli, responses[0].stimulus_count)
-            for name, data in named.items():
-                if isinstance(data, FeatureMap):
-                    _write_map(file, name, data)
-                    continue
-                matrix = _create_responses(file, name, data.sheet, data.notes)
-                for rows, values in data.by_stimuli():
-                    matrix[rows] = values
+    def lay_out(file: Any) -> None:
+        _write_provenance(file, provenance or Provenance())
+        if first:
+            _write_stimuli(file, first.stimuli, first.stimulus_count)
+        for name, data in named.items():
+            if isinstance(data, FeatureMap):
+                _write_map(file, name, data)
+            else:
+                _create_responses(file, name, data.sheet, data.notes)
 
-    return as_destination(target, force).write(fill)
+    shapes = {name: data.values.shape for name, data in responses.items()}
+    batches = ({name: rows} for name, data in responses.items() for _, rows in data.by_stimuli())
+    return as_destination(target, force).write(lambda path: store(path, lay_out, shapes, batches))
 
 
 def write_batches(
@@ -59,25 +59,14 @@ def write_batches(
     """Stream responses to a file. A batch gives the next (stimuli, units) rows of every sheet."""
     count = len(next(iter(stimuli.values())))
 
-    def fill(path: Path) -> None:
-        with h5netcdf.File(path, "w") as file:
-            _write_provenance(file, provenance)
-            _write_stimuli(file, stimuli, count)
-            for name, sheet in sheets.items():
-                _create_responses(file, name, sheet, notes)
-        # Plain h5py has far less overhead for each write.
-        with h5py.File(path, "r+") as file:
-            matrices = {name: file[name]["responses"] for name in sheets}
-            done = 0
-            for batch in batches:
-                stop = done + len(next(iter(batch.values())))
-                for name, matrix in matrices.items():
-                    matrix[done:stop] = batch[name]
-                done = stop
-        if done != count:
-            raise CortexmapError(f"Responses to {done} stimuli arrived, but the table has {count}.")
+    def lay_out(file: Any) -> None:
+        _write_provenance(file, provenance)
+        _write_stimuli(file, stimuli, count)
+        for name, sheet in sheets.items():
+            _create_responses(file, name, sheet, notes)
 
-    return as_destination(target, force).write(fill)
+    shapes = {name: (count, sheet.size) for name, sheet in sheets.items()}
+    return as_destination(target, force).write(lambda path: store(path, lay_out, shapes, batches))
 
 
 def _same_stimuli(first: Responses, second: Responses) -> bool:
@@ -148,11 +137,10 @@ def _create_sheet(
     return group, dimensions
 
 
-def _create_responses(file: Any, name: str, sheet: Sheet, notes: tuple[str, ...]) -> Any:
+def _create_responses(file: Any, name: str, sheet: Sheet, notes: tuple[str, ...]) -> None:
     group, _ = _create_sheet(file, name, sheet, notes, as_image=False)
     matrix = group.create_variable("responses", ("stimulus", "unit"), np.float32)
     matrix.attrs["coordinates"] = "x y"
-    return matrix
 
 
 def _write_map(file: Any, name: str, features: FeatureMap) -> None:

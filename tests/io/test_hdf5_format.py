@@ -114,3 +114,19 @@ def test_sizes_are_checked_from_the_header(stored, name):
         file["cortex"].create_dataset(name, (10**6, 10**6), "f4", chunks=(64, 64))
     with pytest.raises(CortexmapError, match="the limit is"):
         read(stored)
+
+
+@pytest.mark.parametrize("limit_kib", [2, 60, 300])
+def test_a_disk_that_fills_up_gives_a_message_and_no_file(shell, tmp_path, limit_kib):
+    script = """
+import numpy as np
+from cortexmap.core import CortexmapError, Responses, Sheet
+from cortexmap.io import write
+try:
+    write("a.h5", Responses(Sheet.grid((20, 20)), np.ones((300, 400))))
+except CortexmapError as error:
+    print(error)
+"""
+    done = shell(f"ulimit -f {limit_kib}; python -", stdin=script)
+    assert done.stdout == "Could not write a.h5: File too large.\n"
+    assert not list(tmp_path.iterdir())
