@@ -1,0 +1,73 @@
+"""What a model is: a parameter class that can develop a map."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Annotated, ClassVar
+
+import numpy as np
+from pydantic import ConfigDict, Field
+
+from ..core import FeatureMap, Sheet
+from ..core.parameters import Parameters
+
+Size = Annotated[int, Field(ge=8, le=8192, description="Units along each side of the sheet.")]
+Steps = Annotated[int, Field(ge=1, le=10**12)]
+
+ORIENTATION = ("orientation", "selectivity")
+RETINOTOPY = ("retinotopy_x", "retinotopy_y")
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A moment in a run."""
+
+    step: int
+    read: Callable[[], FeatureMap]
+    """Makes the map, in arrays of its own. It is called seldom, and before the run goes on."""
+    shortfall: str | None = None
+    """How the run falls short of convergence, such as "mean selectivity is 0.4 of 0.9"."""
+
+
+class Model(Parameters):
+    """The base of every model. Its docstring and fields become its command's help and options."""
+
+    # So that a default of 16 is stored as the same 16.0 as a typed one.
+    model_config = ConfigDict(validate_default=True)
+
+    name: ClassVar[str]
+    step_limit: ClassVar[int] = 5000
+    """Where a run without a set `length` gives up."""
+
+    size: Size
+    steps: Steps | None = None
+
+    @abstractmethod
+    def features(self) -> tuple[str, ...]:
+        """The names of the fields that a run gives."""
+
+    @abstractmethod
+    def memory(self) -> int:
+        """An upper estimate of the bytes that a run holds at once."""
+
+    @abstractmethod
+    def develop(self, rng: np.random.Generator) -> Iterator[Stage]:
+        """The stages of one run. It may go on forever: `simulate` decides when to stop."""
+
+    def length(self) -> int | None:
+        """The number of steps, or None to go on until a stage has no shortfall."""
+        return self.steps
+
+    def notes(self) -> list[str]:
+        """What a reader of any run with these parameters should know."""
+        return []
+
+    def sheet(self) -> Sheet:
+        return Sheet.grid((self.size, self.size), periodic=True)
+
+
+def step_counts(steps: int, longest: int) -> Iterator[tuple[int, int]]:
+    """Cut many cheap steps into spans (start, stop), short enough for snapshots and progress."""
+    spans = min(steps, 120 * -(-steps // (120 * longest)))
+    for span in range(spans):
+        yield steps * span // spans, steps * (span + 1) // spans

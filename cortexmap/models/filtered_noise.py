@@ -1,0 +1,87 @@
+"""What the two pattern models share: white noise through a band-pass filter, in one step."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from ..core import Array, FeatureMap
+from .base import Model, Size, Stage, Steps
+from .torus import check_spacing, wrap
+
+
+class FilteredNoise(Model):
+    size: Size = 256
+    steps: Steps | None = Field(None, description="No effect: the map is made in one step.")
+    spacing: float = Field(16, ge=3, description="The wavelength of the columns, in units.")
+    bandwidth: float = Field(
+        0.15, ge=0.001, le=2, description="The ring's standard deviation, as a share of its radius."
+    )
+    spectrum: Literal["ring", "bi-lobed"] = Field(
+        "ring", description="ring (isotropic) or bi-lobed (parallel, branching bands)."
+    )
+    band_angle: float = Field(
+        90, ge=-180, le=180, description="If bi-lobed, the bands' direction in degrees."
+    )
+    lobe_width: float = Field(
+        20, ge=1, le=180, description="If bi-lobed, each lobe's standard deviation in degrees."
+    )
+    selectivity: Literal["linear", "sigmoid", "constant"] = Field(
+        "linear",
+        description="Selectivity as a function of the field's amplitude: linear, sigmoid or "
+        "constant. It moves no pinwheel.",
+    )
+
+    @model_validator(mode="after")
+    def _fits_the_sheet(self) -> Self:
+        check_spacing("--spacing", self.spacing, self.size)
+        return self
+
+    @abstractmethod
+    def draw(self, rng: np.random.Generator) -> FeatureMap:
+        """One random map."""
+
+    def develop(self, rng: np.random.Generator) -> Iterator[Stage]:
+        features = self.draw(rng)
+        yield Stage(1, lambda: features)
+
+    def length(self) -> int:
+        return 1
+
+    def memory(self) -> int:
+        return 100 * self.size**2
+
+    def notes(self) -> list[str]:
+        notes = []
+        if self.steps not in (None, 1):
+            notes.append(f"{self.name} makes its map in one step, so --steps had no effect.")
+        if self.spacing > self.size:
+            notes.append("The sheet is narrower than --spacing, so it holds its longest waves.")
+        return notes
+
+    def gain(self, waves: Array) -> Array:
+        """The filter's amplitude at each wave vector kx + i·ky."""
+        radius = np.abs(waves) * (self.spacing / (2 * np.pi))
+        exponent = -0.5 * ((radius - 1) / self.bandwidth) ** 2
+        if self.spectrum == "bi-lobed":
+            off_axis = wrap(np.angle(waves, deg=True) - self.band_angle - 90, 180)
+            exponent -= 0.5 * (off_axis / self.lobe_width) ** 2
+        # The mean has no wavelength, and a wave at the Nyquist limit has no direction.
+        at_limit = np.maximum(np.abs(waves.real), np.abs(waves.imag)) >= np.pi
+        exponent[(radius == 0) | at_limit] = -np.inf
+        # Relative to the largest, since a thin ring can pass between all of a small sheet's waves.
+        exponent -= exponent.max()
+        return np.where(exponent > -30, np.exp(exponent), 0).astype(np.float32)
+
+    def tuned(self, polar: Array, **other_fields: Array) -> FeatureMap:
+        """The map of a complex field, scaled to a mean square of 1 before `selectivity` applies."""
+        features = FeatureMap.from_polar(self.sheet(), polar, **other_fields)
+        strength = features.fields["selectivity"]
+        strength /= np.sqrt(np.mean(np.square(strength), dtype=np.float64))
+        if self.selectivity == "sigmoid":
+            np.tanh(2 * strength, out=strength)
+        elif self.selectivity == "constant":
+            strength[:] = 1
+        return features

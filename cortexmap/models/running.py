@@ -1,0 +1,83 @@
+"""One run of any model: its seed, its end, its snapshots and its notes."""
+
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import psutil
+from threadpoolctl import threadpool_limits
+
+from ..core import FeatureMap, Progress, UsageError, no_progress
+from .base import Model, Stage
+from .registry import configure
+from .snapshots import SURPLUS, Snapshots
+
+MAX_SNAPSHOTS = 100
+MAX_SEED = 2**63 - 1
+
+
+def simulate(
+    model: str | Model,
+    *,
+    seed: int = 0,
+    snapshots: int = 0,
+    progress: Progress = no_progress,
+    **parameters: Any,
+) -> FeatureMap:
+    """Grow one map. The same model, parameters and seed always give the same map.
+
+    `snapshots` keeps the fields at that many evenly spaced steps, the last being the final map.
+    """
+    model = configure(model, **parameters)
+    check_run(seed, snapshots)
+    check_memory(model, snapshots)
+    history = Snapshots(snapshots, model.length())
+    # With the name in the seed, two models never share their noise.
+    rng = np.random.default_rng([seed, *model.name.encode()])
+    # Threads would change the order of sums, and with it the map.
+    with threadpool_limits(1, "blas"):
+        last = _run(model, rng, history, progress)
+        features = last.read()
+    frames = history.finish(last.step, features.fields)
+    notes = [*model.notes(), *features.notes]
+    if last.shortfall:
+        notes.append(
+            f"The run stopped at step {last.step:,}, before it converged: {last.shortfall}. "
+            "Give more --steps."
+        )
+    if len(frames) < snapshots:
+        notes.append(f"The run had stages for only {len(frames)} of the {snapshots} snapshots.")
+    return replace(features, snapshots=frames, notes=tuple(notes))
+
+
+def check_run(seed: int, snapshots: int) -> None:
+    """Refuse a seed or a number of snapshots that is out of range."""
+    for option, value, limit in ("seed", seed, MAX_SEED), ("snapshots", snapshots, MAX_SNAPSHOTS):
+        if not isinstance(value, Integral) or not 0 <= int(value) <= limit:
+            raise UsageError(f"--{option} is {value!r}. Give a whole number from 0 to {limit}.")
+
+
+def check_memory(model: Model, snapshots: int = 0, *, at_once: int = 1) -> None:
+    """Refuse `at_once` runs that this computer's free memory cannot hold together."""
+    frames = snapshots * (2 if model.length() else SURPLUS)
+    needed = at_once * (model.memory() + 4 * frames * len(model.features()) * model.size**2)
+    free = psutil.virtual_memory().available
+    if needed > free:
+        remedies = ["--size"] + ["--snapshots"] * (snapshots > 0) + ["--jobs"] * (at_once > 1)
+        raise UsageError(
+            f"{model.name} at --size {model.size} needs about {needed / 2**30:,.1f} GiB of memory, "
+            f"and {free / 2**30:,.1f} GiB is free. Lower {' or '.join(remedies)}."
+        )
+
+
+def _run(model: Model, rng: np.random.Generator, history: Snapshots, progress: Progress) -> Stage:
+    length = model.length()
+    limit = length or model.step_limit
+    for stage in model.develop(rng):
+        history.offer(stage)
+        if stage.step >= limit or (length is None and stage.shortfall is None):
+            break
+        progress(stage.step, limit)
+    progress(stage.step, stage.step)
+    return stage
