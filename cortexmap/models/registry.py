@@ -4,11 +4,21 @@ from typing import Any
 
 from ..core import UsageError
 from .base import Model
+from .elastic_net import ElasticNet
+from .miller import Miller
+from .miller_od import MillerOd
 from .ring import Ring
 from .rojer_schwartz import RojerSchwartz
+from .som import Som
+from .som_highdim import SomHighdim
 from .swindale import Swindale
 
 _REGISTERED: list[type[Model]] = [
+    Som,
+    SomHighdim,
+    ElasticNet,
+    Miller,
+    MillerOd,
     RojerSchwartz,
     Ring,
     Swindale,
