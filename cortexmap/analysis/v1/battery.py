@@ -12,6 +12,10 @@ from ...core import (
     SheetData,
     UsageError,
 )
+from .crossings import crossings
+from .eyes import eyes
+from .fractures import fractures
+from .geometry import geometry
 from .pinwheels import pinwheels
 from .subject import Subject
 
@@ -41,6 +45,10 @@ def maps(subject: Subject) -> Findings:
 TOPICS: dict[str, Callable[[Subject], Findings]] = {
     "maps": maps,
     "pinwheels": pinwheels,
+    "fractures": fractures,
+    "geometry": geometry,
+    "eyes": eyes,
+    "crossings": crossings,
 }
 
 

@@ -1,0 +1,69 @@
+"""The orientation map as a field of lines: its curl, its streams, and its link to retinotopy."""
+
+import numpy as np
+
+from ...core import Findings, Measure
+from ...measures.pairing import Pairing
+from ...measures.pattern import STREAM_SIGMA
+from .patterns import bounded, obstacle, paired_measure, pattern_of
+from .subject import Subject
+
+_METHODS = {
+    "curl_share": "The curl share is the part of the orientation field's power that no gradient "
+    "field can have, under the most favorable zero and handedness of orientation.",
+    "stream_index": "The stream index is the weighted mean cosine of twice the angle between the "
+    "preferred orientation and the local ridge of selectivity.",
+    "retinotopy_link": "The link to retinotopy is the rank correlation between the rates of change "
+    "of orientation and of receptive field position.",
+}
+
+
+def geometry(subject: Subject) -> Findings:
+    measures = {"curl_share": _curl(subject), "stream_index": _streams(subject)}
+    if {"retinotopy_x", "retinotopy_y"} <= set(subject.features.fields):
+        measures["retinotopy_link"] = _retinotopy(subject)
+    methods = [_METHODS[name] for name, measure in measures.items() if measure.value is not None]
+    if not methods:
+        return Findings(measures=measures)
+    scale = pattern_of(subject).scale()
+    pixel = subject.smooth.sheet.pixel_size
+    settings = {
+        "half_distance": scale * pixel,
+        "stream_sigma": max(STREAM_SIGMA * scale, 1) * pixel,
+        "method": " ".join(methods),
+        "references": ["Erwin, Obermayer & Schulten"],
+    }
+    return Findings(measures=measures, settings={"geometry": settings})
+
+
+def _curl(subject: Subject) -> Measure:
+    if reason := obstacle(subject, "orientation"):
+        return Measure.withheld(reason)
+    curl = pattern_of(subject).curl()
+    low, high = curl.share - 1.96 * curl.error, curl.share + 1.96 * curl.error
+    measure = Measure(value=curl.share, low=low, high=high, chance=curl.chance, p=curl.p)
+    return bounded(measure, 0, 0.5)
+
+
+def _streams(subject: Subject) -> Measure:
+    if reason := obstacle(subject, "orientation"):
+        return Measure.withheld(reason)
+    features = subject.features
+    strengths = np.abs(features.polar()[features.valid("orientation")])
+    if np.ptp(strengths) <= 1e-4 * strengths.max():
+        return Measure.withheld("the map has no selectivity that varies")
+    return _correlation(subject, pattern_of(subject).streams(), "streams", "selectivity")
+
+
+def _retinotopy(subject: Subject) -> Measure:
+    if reason := obstacle(subject, "orientation", "retinotopy_x", "retinotopy_y"):
+        return Measure.withheld(reason)
+    pairing = pattern_of(subject).retinotopy_link()
+    return _correlation(subject, pairing, "retinotopy", "the rate of retinotopic change")
+
+
+def _correlation(subject: Subject, pairing: Pairing, topic: str, what: str) -> Measure:
+    if not pairing.weights.any():
+        return Measure.withheld(f"{what} is the same everywhere")
+    test = pairing.shifted(subject.rng(topic))
+    return bounded(paired_measure(pairing, test, pattern_of(subject).scale()), -1, 1)

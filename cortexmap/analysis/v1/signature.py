@@ -1,0 +1,98 @@
+"""The measures by which maps are compared: cheap, free of units, and defined on any window.
+
+To add one to every comparison, add a `Statistic` to `STATISTICS`.
+"""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from ...core import Array
+from ...measures.pattern import Pattern
+from .crossings import SHORT_NAMES, crossing_pairs
+
+LAGS = (2, 3, 4)
+"""In half distances. A ring's similarity is least near 3, and has risen to 0 again by 4."""
+
+
+@dataclass(frozen=True)
+class Statistic:
+    name: str
+    fields: tuple[str, ...]
+    """Those that it needs."""
+    measure: Callable[[Pattern], float]
+    """NaN where a window does not define it."""
+    tolerance: float
+    """A difference that resampling alone could make. No ensemble counts as tighter than this."""
+    of_strength: bool = False
+    """Whether it depends on the scale on which the strength of a preference is given."""
+
+
+def statistics_for(fields: Collection[str]) -> list[Statistic]:
+    return [one for one in STATISTICS if set(one.fields) <= set(fields)]
+
+
+def _ratio(total: float, weight: float) -> float:
+    return float(total / weight) if weight else np.nan
+
+
+def _similarity(name: str, lag: float, pattern: Pattern) -> float:
+    curve = pattern.similarity(name)
+    # Beyond two thirds of the window, too few pairs are left.
+    curve = curve[: 2 * curve.size // 3 + 1]
+    return float(np.interp(lag * pattern.scale(name), np.arange(curve.size), curve, right=np.nan))
+
+
+def _singularities(pattern: Pattern) -> float:
+    return _ratio(pattern.singular.sum() * pattern.scale() ** 2, pattern.cells.sum())
+
+
+def _fractures(pattern: Pattern) -> float:
+    return _ratio(pattern.fracture_cells.sum(), pattern.cells.sum())
+
+
+def _linear_zones(pattern: Pattern) -> float:
+    return _ratio(pattern.linear_zones().sum(), pattern.cells.sum())
+
+
+def _saturation(name: str, pattern: Pattern) -> float:
+    """Mean |value| over its root mean square: 1 if every unit's preference is equally strong."""
+    strengths: Array = np.abs(pattern.features.fields[name][pattern.features.valid(name)])
+    return _ratio(
+        strengths.sum(), np.sqrt(strengths.size * np.square(strengths, dtype=float).sum())
+    )
+
+
+def _scale_ratio(name: str, pattern: Pattern) -> float:
+    return float(np.log2(pattern.scale(name) / pattern.scale()))
+
+
+def _crossing(pair: tuple[str, str], pattern: Pattern) -> float:
+    return pattern.crossing(*pair).mean
+
+
+def _statistics() -> Iterator[Statistic]:
+    angle, polar, eyes = ("orientation",), ("orientation", "selectivity"), ("ocular_dominance",)
+    for name, short in ("orientation", "orientation"), ("ocular_dominance", "od"):
+        for lag in LAGS:
+            measure = partial(_similarity, name, lag)
+            yield Statistic(f"{short}_similarity_at_{lag}", (name,), measure, 0.01)
+    yield Statistic("singularity_density", angle, _singularities, 0.003)
+    yield Statistic("fracture_share", angle, _fractures, 0.003)
+    yield Statistic("linear_zone_share", angle, _linear_zones, 0.01)
+    yield Statistic("curl_share", angle, lambda pattern: pattern.curl().share, 0.01)
+    yield Statistic("stream_index", polar, lambda pattern: pattern.streams().mean, 0.02)
+    for name, fields in ("selectivity", polar), ("od", eyes):
+        measure = partial(_saturation, fields[-1])
+        yield Statistic(f"{name}_saturation", fields, measure, 0.003, of_strength=True)
+    yield Statistic("od_centering", angle + eyes, lambda p: p.centering(p.singular).mean, 0.02)
+    for name, short in SHORT_NAMES.items():
+        yield Statistic(f"{short}_scale_octaves", (*angle, name), partial(_scale_ratio, name), 0.02)
+    for name, pair in crossing_pairs().items():
+        yield Statistic(name, pair, partial(_crossing, pair), 0.5)
+
+
+STATISTICS = list(_statistics())
+FIELDS = tuple(dict.fromkeys(name for statistic in STATISTICS for name in statistic.fields))

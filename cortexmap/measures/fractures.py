@@ -1,0 +1,147 @@
+"""Fractures: lines across which orientation jumps, apart from the cores of pinwheels."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from ..core import Array
+from .gradients import corners, wrapped
+
+MIN_JUMP = 45.0
+"""Degrees, across the fracture's width."""
+_DIRECTIONS = 8
+_NEIGHBORS = [(0, 1), (1, 0), (0, -1), (-1, 0), (1, 1), (1, -1), (-1, 1), (-1, -1)]
+
+Cell = tuple[int, int]
+
+
+@dataclass(frozen=True, eq=False)
+class Fracture:
+    """One traced line, in pixels. On a periodic sheet it may run on past an edge."""
+
+    points: Array
+    """Column + i·row."""
+    length: float
+    jump: float
+    """The mean change of orientation across it, in degrees."""
+
+
+def fracture_cells(
+    orientation: Array, pinwheels: Array, *, width: float, periodic: bool = False
+) -> Array:
+    """The cells on a ridge of change, with `MIN_JUMP` or more across `width` pixels.
+
+    Those within `width` of a cell marked in `pinwheels` are left out, unless it is one of three or
+    more close together: a jump of 90° can turn either way, and so leaves a chain of them.
+    """
+    padded = np.pad(orientation, 2, "wrap" if periodic else "edge")
+    ridge = _ridge(padded, width) | _ridge(padded.T, width).T
+    a, b, c, d = corners(orientation, periodic=periodic)
+    cells: Array = ridge[2 : 2 + a.shape[0], 2 : 2 + a.shape[1]] & np.isfinite(a + b + c + d)
+    cells &= ~_cores(pinwheels, width, periodic)
+    rows, columns = np.nonzero(cells)
+    reaches = width / 2 * np.exp(1j * np.pi * np.arange(_DIRECTIONS)[:, None] / _DIRECTIONS)
+    jumps = _difference(orientation, columns + 0.5 + 1j * (rows + 0.5), reaches, periodic)
+    cells[rows, columns] = jumps.max(axis=0) >= MIN_JUMP
+    return cells
+
+
+def trace_fractures(
+    cells: Array, orientation: Array, *, width: float, min_length: float, periodic: bool = False
+) -> list[Fracture]:
+    """Join `fracture_cells` into lines, longest first. A branch is a line of its own."""
+    paths = _paths(cells, periodic)
+    lines = [_line(path) for path in paths if len(path) * np.sqrt(2) >= min_length]
+    # Each end cell adds half a pixel.
+    measured = [(float(np.abs(np.diff(line)).sum()) + 1, line) for line in lines]
+    kept = sorted((pair for pair in measured if pair[0] >= min_length), key=lambda pair: -pair[0])
+    if not kept:
+        return []
+    points = np.concatenate([line for _, line in kept])
+    normals = 1j * np.exp(1j * np.angle(np.concatenate([np.gradient(line) for _, line in kept])))
+    # Blur spreads a jump, so its whole size is read from twice the width.
+    across = _difference(orientation, points, normals * width * np.array([[0.5], [1]]), periodic)
+    sizes = np.array([line.size for _, line in kept])
+    jumps = np.add.reduceat(across.max(axis=0), np.cumsum(sizes) - sizes) / sizes
+    return [Fracture(line, length, jump) for (length, line), jump in zip(kept, jumps, strict=True)]
+
+
+def _ridge(orientation: Array, width: float) -> Array:
+    """The cells on either side of a step along a row that is larger than the steps around it."""
+    step = np.nan_to_num(np.abs(wrapped(np.diff(orientation, axis=1), 180)), copy=False)
+    peak = step >= MIN_JUMP / (np.sqrt(2) * (width + 1))
+    peak[:, 1:] &= step[:, 1:] >= step[:, :-1]
+    peak[:, :-1] &= step[:, :-1] >= step[:, 1:]
+    ridge: Array = peak[:-1] | peak[1:]
+    return ridge
+
+
+def _difference(orientation: Array, places: Array, reaches: Array, periodic: bool) -> Array:
+    """Degrees between the points `reaches` to either side of `places`; 0 where one has no value."""
+    doubled = orientation * np.float32(np.pi / 90)
+    points = np.array([places + reaches, places - reaches])
+    mode = "grid-wrap" if periodic else "nearest"
+    x, y = (
+        ndimage.map_coordinates(part(doubled), [points.imag, points.real], order=1, mode=mode)
+        for part in (np.cos, np.sin)
+    )
+    ahead, behind = np.degrees(np.arctan2(y, x)) / 2
+    return np.nan_to_num(np.abs(wrapped(ahead - behind, 180)))
+
+
+def _cores(pinwheels: Array, width: float, periodic: bool) -> Array:
+    radius = max(width, 1.5)
+    side, mode = 2 * int(1.5 * width) + 1, "wrap" if periodic else "constant"
+    crowd = ndimage.uniform_filter(pinwheels.astype(np.float32), side, mode=mode) * side**2
+    span = np.arange(-int(radius), int(radius) + 1)
+    disc = np.argwhere(np.hypot(span, span[:, None]) <= radius) - int(radius)
+    rows, columns = (np.argwhere(pinwheels & (crowd < 2.5))[:, None] + disc).reshape(-1, 2).T
+    cores = np.zeros(pinwheels.shape, bool)
+    # A clipped cell lies nearer to its pinwheel, and so in the core as well.
+    flat = np.ravel_multi_index((rows, columns), cores.shape, mode="wrap" if periodic else "clip")
+    cores.flat[flat] = True
+    return cores
+
+
+def _paths(cells: Array, periodic: bool) -> Iterator[list[Cell]]:
+    left = {(row, column) for row, column in np.argwhere(cells).tolist()}
+    period = cells.shape if periodic else None
+    for start in sorted(left):
+        while start in left:
+            end = _longest_path(start, left, period)[0]
+            path = _longest_path(end, left, period)
+            # A ridge may be two cells thick, and its other half is no second line.
+            left -= {*path, *(near for cell in path for near in _neighbors(cell, period))}
+            yield path
+
+
+def _neighbors(cell: Cell, period: tuple[int, ...] | None) -> list[Cell]:
+    row, column = cell
+    if period is None or (0 < row < period[0] - 1 and 0 < column < period[1] - 1):
+        return [(row + down, column + right) for down, right in _NEIGHBORS]
+    return [((row + down) % period[0], (column + right) % period[1]) for down, right in _NEIGHBORS]
+
+
+def _longest_path(start: Cell, cells: set[Cell], period: tuple[int, ...] | None) -> list[Cell]:
+    """The way back to `start` from the cell furthest from it, by a breadth-first search."""
+    came_from, queue = {start: start}, [start]
+    for cell in queue:
+        for near in _neighbors(cell, period):
+            if near in cells and near not in came_from:
+                came_from[near] = cell
+                queue.append(near)
+    path = [queue[-1]]
+    while path[-1] != start:
+        path.append(came_from[path[-1]])
+    return path
+
+
+def _line(path: list[Cell]) -> Array:
+    steps = np.diff(path, axis=0, prepend=path[:1])
+    steps = np.where(np.abs(steps) > 1, -np.sign(steps), steps)
+    points: Array = (np.cumsum(steps, axis=0) + path[0] + 0.5) @ np.array([1j, 1])
+    # A staircase is longer than the line that it follows.
+    points[1:-1] = (points[:-2] + points[1:-1] + points[2:]) / 3
+    return points
