@@ -20,6 +20,27 @@ from ..io.reading import require_file
 _FIRST_SAFE_TORCH = "2.10"
 _CONTAINERS = ("state_dict", "model_state_dict", "model")
 _WRAPPER_PREFIX = re.compile(r"^(module\.|_orig_mod\.)+")
+_NUMPY_NAMES = ("multiarray.scalar", "multiarray._reconstruct", "numeric._frombuffer")
+BOOKKEEPING = (
+    "argparse.Namespace",
+    "numpy.dtype",
+    "numpy.ndarray",
+    *(f"numpy.{core}.{name}" for core in ("core", "_core") for name in _NUMPY_NAMES),
+)
+"""What training scripts often pickle beside their weights. Each is read as an `Inert`."""
+
+
+class Inert:
+    """Stands in for a pickled object. It keeps what it was given and does nothing with it."""
+
+    arguments: tuple[Any, ...] = ()
+    state: Any = None
+
+    def __init__(self, *arguments: Any) -> None:
+        self.arguments = arguments
+
+    def __setstate__(self, state: Any) -> None:
+        self.state = state
 
 
 def read_checkpoint(path: PathLike) -> dict[str, Any]:
@@ -83,8 +104,9 @@ def _read_pickled(path: PathLike) -> Any:
             f"{path} is a pickle, which torch {torch.__version__} cannot read safely. "
             f"Upgrade torch to {_FIRST_SAFE_TORCH} or later, or convert the file to safetensors."
         )
+    stand_ins: list[Any] = [(Inert, name) for name in BOOKKEEPING]
     try:
-        with Path(path).open("rb") as file:
+        with Path(path).open("rb") as file, torch.serialization.safe_globals(stand_ins):
             return torch.load(file, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError as error:
         if not (culprit := re.search(r"GLOBAL (\S+)", str(error))):

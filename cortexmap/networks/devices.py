@@ -1,6 +1,8 @@
 """Where a network runs."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
@@ -20,6 +22,21 @@ def choose_device(name: str = "auto") -> torch.device:
             f"{device.type.upper()} devices here. Use --device auto."
         )
     return device
+
+
+@contextmanager
+def running_on(name: str, model: torch.nn.Module) -> Iterator[torch.device]:
+    """Lend `model` to a device, with full float32 so that the results agree with a CPU's."""
+    device = choose_device(name)
+    try:
+        # By default, cuDNN rounds a convolution's inputs to ten bits.
+        with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
+            model.to(device)
+            yield device
+    except torch.cuda.OutOfMemoryError as error:
+        raise CortexmapError(f"{device} ran out of memory. Give a smaller --batch-size.") from error
+    finally:
+        model.cpu()
 
 
 def _count(kind: str) -> int:

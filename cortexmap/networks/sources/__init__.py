@@ -1,1 +1,5 @@
-"""Loaders, one for each kind of NETWORK."""
+"""Networks from every source, behind one call."""
+
+from .loading import describe_network, is_network, load_network
+
+__all__ = ["describe_network", "is_network", "load_network"]

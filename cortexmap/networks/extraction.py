@@ -1,0 +1,122 @@
+"""A network's responses to stimuli, streamed to a file a batch at a time."""
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from ..core import Array, CortexmapError, Progress, Responses, UsageError, no_progress
+from ..core.limits import MAX_ARRAY_BYTES, check_size
+from ..io import Destination, PathLike, as_destination, write_batches
+from ..stimuli.choosing import StimulusSource, load_stimuli
+from ..stimuli.sets import Stimuli
+from .devices import running_on
+from .network import Network, as_images
+
+# On a CPU small batches are the fastest, because a layer's output then stays in the cache.
+_BATCH_PIXELS = {"cpu": 8 * 224**2, "accelerator": 128 * 224**2}
+_MAX_BATCH_VALUES = 2**25
+_MAX_DECODERS = 8
+
+
+def extract(
+    network: Network,
+    stimuli: StimulusSource | Sequence[StimulusSource],
+    output: PathLike | Destination,
+    *,
+    device: str = "auto",
+    batch_size: int | None = None,
+    force: bool = False,
+    progress: Progress = no_progress,
+) -> Path:
+    """Write every sheet's responses to `output`, and return its path.
+
+    `stimuli` is ``"gratings"``, ``"floc"``, a folder, a `Stimuli`, or a list of those to join.
+    """
+    destination = as_destination(output, force)
+    shown = load_stimuli(stimuli, network.input_size)
+    needed, free = output_bytes(network, shown), shutil.disk_usage(destination.path.parent).free
+    if needed > free:
+        raise CortexmapError(
+            f"{destination.path} would take {needed / 1e9:,.1f} GB, but its disk has "
+            f"{free / 1e9:,.1f} GB free. Choose fewer --layers, or another place with -o."
+        )
+    return write_batches(
+        destination,
+        network.sheets,
+        shown.table,
+        _response_batches(network, shown, device, batch_size, progress),
+        network.provenance(stimuli=shown.name),
+        notes=network.notes,
+    )
+
+
+def record_responses(
+    network: Network,
+    stimuli: StimulusSource | Sequence[StimulusSource] = "gratings",
+    *,
+    device: str = "auto",
+    batch_size: int | None = None,
+    progress: Progress = no_progress,
+) -> dict[str, Responses]:
+    """Every sheet's responses in memory, ready for a battery."""
+    shown = load_stimuli(stimuli, network.input_size)
+    check_size("The set of responses", output_bytes(network, shown), MAX_ARRAY_BYTES, "bytes")
+    batches = list(_response_batches(network, shown, device, batch_size, progress))
+    return {
+        name: Responses(
+            sheet, np.concatenate([batch[name] for batch in batches]), shown.table, network.notes
+        )
+        for name, sheet in network.sheets.items()
+    }
+
+
+def output_bytes(network: Network, stimuli: Stimuli) -> int:
+    """The size of the responses, as float32."""
+    return 4 * len(stimuli) * _unit_count(network)
+
+
+def choose_batch_size(requested: int | None, size: int, device: torch.device) -> int:
+    """`requested`, or as many images of `size` pixels a side as suit the device."""
+    if requested is not None and requested < 1:
+        raise UsageError(f"--batch-size is {requested}; it must be at least 1.")
+    pixels = _BATCH_PIXELS["cpu" if device.type == "cpu" else "accelerator"]
+    return requested or min(max(pixels // size**2, 1), 512)
+
+
+def _unit_count(network: Network) -> int:
+    return sum(sheet.size for sheet in network.sheets.values())
+
+
+def _response_batches(
+    network: Network, stimuli: Stimuli, device_name: str, batch_size: int | None, progress: Progress
+) -> Iterator[dict[str, Array]]:
+    with running_on(device_name, network.model) as device:
+        step = choose_batch_size(batch_size, stimuli.size, device)
+        step = batch_size or max(min(step, _MAX_BATCH_VALUES // _unit_count(network)), 1)
+        decoders = min(os.cpu_count() or 1, _MAX_DECODERS) if device.type != "cpu" else 1
+        done = 0
+        progress(done, len(stimuli))
+        for pictures in stimuli.batches(step, threads=decoders):
+            with torch.no_grad():
+                responses = network.respond(as_images(pictures, device))
+            batch = {name: values.cpu().numpy() for name, values in responses.items()}
+            _check_finite(batch, stimuli, done)
+            yield batch
+            done += len(pictures)
+            progress(done, len(stimuli))
+
+
+def _check_finite(batch: dict[str, Array], stimuli: Stimuli, start: int) -> None:
+    for sheet, values in batch.items():
+        finite = np.isfinite(values).all(axis=1)
+        if not finite.all():
+            row = start + int(finite.argmin())
+            labels = ", ".join(f"{name} {column[row]}" for name, column in stimuli.table.items())
+            raise CortexmapError(
+                f"{sheet} gave NaN or infinity for stimulus {row} ({labels}). "
+                "Check the network's weights and preprocessing."
+            )

@@ -1,0 +1,116 @@
+"""From a NETWORK argument to a probed `Network`. A new source is one entry of `SOURCES`."""
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+
+from ...core import CortexmapError, Record, UsageError, plain
+from ...io import PathLike
+from ..checkpoints import is_safetensors
+from ..network import Network
+from ..options import NETWORK_HELP, NetworkOptions
+from ..probing import with_sheets
+from ..untrained import untrained
+from . import hub, lateral, python, tdann, toponets
+from .positions import read_positions
+
+SOURCES: dict[str, Callable[[str, NetworkOptions], Network]] = {
+    "llcnn": lateral.load_authors,
+    "tdann": tdann.load,
+    "toponets": toponets.load,
+    "hf": hub.load,
+    "python": python.load,
+}
+_ONLY_FOR = {"kernel": "llcnn", "range": "llcnn", "weights": "python", "normalize": "python"}
+
+
+def load_network(
+    spec: PathLike | nn.Module | None = None, *, seed: int = 0, **options: Any
+) -> Network:
+    """A network on the CPU, in evaluation mode, with its sheets laid out.
+
+    `spec` is None for the bundled network, a file that `train` wrote, a prefixed name such as
+    ``hf:timm/resnet18.a1_in1k``, or a model. `options` are the fields of `NetworkOptions`.
+    `seed` draws the weights of an untrained control.
+    """
+    chosen = NetworkOptions(**options)
+    if chosen.layout and chosen.positions:
+        raise UsageError("--layout and --positions both say where units lie. Give only one.")
+    network = _open(spec, chosen)
+    network.model.cpu().eval()
+    placed = read_positions(chosen.positions, chosen.layer_names)
+    network = replace(
+        network,
+        input_size=chosen.size or network.input_size,
+        parameters={**chosen.model_dump(exclude_defaults=True), **network.parameters},
+        notes=(*network.notes, *placed.notes),
+    )
+    network = with_sheets(
+        network, chosen.layer_names, tiles=chosen.layout == "tiles", positions=placed.by_layer
+    )
+    return untrained(network, seed=seed) if chosen.untrained else network
+
+
+def describe_network(spec: PathLike | nn.Module | None = None, **options: Any) -> Record:
+    """A record of kind ``network`` that lists the sheets and the preprocessing."""
+    network = load_network(spec, **options)
+    mean, deviation = network.statistics or (None, None)
+    sheets = [
+        {
+            "name": name,
+            "shape": list(readout.sheet.shape),
+            "units": readout.sheet.size,
+            "layout": readout.layout,
+            "length_unit": readout.sheet.length_unit,
+            "lateral_range": readout.sheet.lateral_range,
+            "modules": list(readout.modules),
+        }
+        for name, readout in network.readouts.items()
+    ]
+    record: Record = plain(
+        {
+            "kind": "network",
+            "source": network.provenance().to_record(),
+            "weights": sum(weight.numel() for weight in network.model.parameters()),
+            "input_size": network.input_size,
+            "input_mean": mean,
+            "input_std": deviation,
+            "sheets": sheets,
+            "notes": network.notes,
+        }
+    )
+    return record
+
+
+def is_network(spec: PathLike) -> bool:
+    """Whether `spec` names a network, by its prefix or as a safetensors file."""
+    return _prefix(spec) in SOURCES or (Path(spec).is_file() and is_safetensors(spec))
+
+
+def _prefix(spec: PathLike) -> str | None:
+    prefix, colon, _ = os.fspath(spec).partition(":")
+    return prefix if colon else None
+
+
+def _open(spec: PathLike | nn.Module | None, options: NetworkOptions) -> Network:
+    prefix = "python" if isinstance(spec, nn.Module) else _prefix(spec or "")
+    for option, source in _ONLY_FOR.items():
+        if getattr(options, option) is not None and prefix != source:
+            raise UsageError(f"--{option} applies only to a {source}: network. Leave it out.")
+    if isinstance(spec, nn.Module):
+        return python.wrap(spec, type(spec).__name__, options)
+    if spec is None:
+        return lateral.load_ours(None)
+    if prefix in SOURCES:
+        if not (rest := os.fspath(spec).partition(":")[2]):
+            raise UsageError(f"Nothing follows {spec!r}. NETWORK is one of: {NETWORK_HELP}")
+        # A shell does not expand a tilde that follows a colon.
+        return SOURCES[prefix](os.path.expanduser(rest), options)  # noqa: PTH111
+    if not Path(spec).exists():
+        failure = UsageError if prefix else CortexmapError
+        raise failure(f"{spec} does not exist. NETWORK is one of: {NETWORK_HELP}")
+    return lateral.load_ours(spec)

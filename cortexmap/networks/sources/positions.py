@@ -1,0 +1,137 @@
+"""Unit positions from files: TDANN's own, or plain arrays of x and y."""
+
+import pickle
+import re
+import zipfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...core import Array, CortexmapError
+from ...core.limits import MAX_ARRAY_BYTES, check_size
+from ..checkpoints import BOOKKEEPING, Inert
+
+# Where a layer has several files, the later kind is read.
+_SUFFIXES = (".pkl", ".csv", ".npy", ".npz")
+# The factor from version-1 coordinates to mm, and the published sheet's side in mm.
+_TDANN_SCALES = {
+    "layer1.0": (0.6, 2.4),
+    "layer1.1": (0.6, 2.4),
+    "layer2.0": (1.5, 36.75),
+    "layer2.1": (1.5, 36.75),
+    "layer3.0": (1.75, 35.0),
+    "layer3.1": (1.4, 22.4),
+    "layer4.0": (7.0, 70.0),
+    "layer4.1": (7.0, 70.0),
+}
+_TDANN_CLASS = "spacetorch.models.positions.LayerPositions"
+
+
+@dataclass
+class Positions:
+    by_layer: dict[str, Array] = field(default_factory=dict)
+    """(units, 2) as x, y in mm."""
+    notes: list[str] = field(default_factory=list)
+
+
+def read_positions(path: str | None, layers: list[str]) -> Positions:
+    """The positions in a folder of files named after layers, or in one file.
+
+    With `layers`, a folder's other files are not read, and one file serves a lone layer.
+    """
+    found = Positions()
+    files = {} if path is None else _files(Path(path), layers)
+    rescaled = []
+    for layer, file in files.items():
+        positions, is_tdann = _read(file)
+        if is_tdann and layer in _TDANN_SCALES:
+            factor, side = _TDANN_SCALES[layer]
+            if _version(file.parent) == 1:
+                positions = positions * factor
+                rescaled.append(f"{layer} × {factor:g}")
+            if not 0.8 < (span := float(np.ptp(positions, axis=0).max())) / side < 1.25:
+                found.notes.append(
+                    f"{layer} spans {span:.3g} mm, where TDANN's spans {side:g}. Check "
+                    "version.txt: positions are rescaled if it is missing or says 1."
+                )
+        found.by_layer[layer] = positions
+    if rescaled:
+        found.notes.insert(0, f"Version-1 positions were rescaled to mm: {', '.join(rescaled)}.")
+    return found
+
+
+def _files(path: Path, layers: list[str]) -> dict[str, Path]:
+    if path.is_file():
+        return {layers[0] if len(layers) == 1 else path.stem: path}
+    files = {file.stem: file for suffix in _SUFFIXES for file in path.glob(f"[!.]*{suffix}")}
+    if not files:
+        problem = "holds no positions" if path.exists() else "does not exist"
+        raise CortexmapError(
+            f"--positions is {path}, which {problem}. Give a folder with a file for each layer, "
+            f"named like layer2.0.npz ({', '.join(_SUFFIXES)})."
+        )
+    wanted = layers if layers and set(layers) <= set(files) else sorted(files)
+    return {layer: files[layer] for layer in wanted}
+
+
+def _version(folder: Path) -> int:
+    file = folder / "version.txt"
+    text = file.read_text(errors="replace") if file.is_file() else "1"
+    if not (number := re.match(r"\s*(\d+)", text)):
+        raise CortexmapError(f"{file} should hold a number, such as 2, but starts {text[:20]!r}.")
+    return int(number[1])
+
+
+def _read(file: Path) -> tuple[Array, bool]:
+    """The (units, 2) array, and whether the file has TDANN's format."""
+    try:
+        if file.suffix == ".pkl":
+            values, is_tdann = _unpickled_coordinates(file), True
+        elif file.suffix == ".npz":
+            with file.open("rb") as stream, np.lib.npyio.NpzFile(stream) as arrays:
+                size = sum(member.file_size for member in arrays.zip.infolist())  # type: ignore[union-attr]
+                check_size(str(file), size, MAX_ARRAY_BYTES, "bytes")
+                values, is_tdann = arrays["coordinates"], "dims" in arrays
+        elif file.suffix == ".npy":
+            values, is_tdann = np.load(file, mmap_mode="r"), False
+        else:
+            lines = file.read_text(encoding="utf-8-sig").lower().replace(" ", "").split()
+            values, is_tdann = [line.split(",") for line in lines if line != "x,y"], False
+        positions = np.array(values, np.float64)
+        if positions.shape[1:] != (2,) or not positions.size or not np.isfinite(positions).all():
+            raise ValueError(f"its shape is {positions.shape}, or a value is not finite")
+    except (
+        AttributeError,
+        EOFError,
+        LookupError,
+        TypeError,
+        ValueError,
+        pickle.UnpicklingError,
+        zipfile.BadZipFile,
+    ) as error:
+        raise CortexmapError(
+            f"{file} cannot be read as positions ({error}). It needs two columns, x and y, with "
+            "a row for each unit; in an .npz file, under the name 'coordinates'."
+        ) from error
+    return positions, is_tdann
+
+
+class _InertUnpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        if f"{module}.{name}" not in (*BOOKKEEPING, _TDANN_CLASS):
+            raise pickle.UnpicklingError(f"it holds {module}.{name}, which could run code")
+        return Inert
+
+
+def _unpickled_coordinates(file: Path) -> Array:
+    """Rebuild the one array that is needed from its bytes. Nothing that the file names is run."""
+    with file.open("rb") as stream:
+        array = _InertUnpickler(stream).load().state["coordinates"]
+    if array.state is None:  # Pickle's protocol 5.
+        data, kind, shape, order = array.arguments
+    else:
+        _, shape, kind, fortran, data = array.state
+        order = "F" if fortran else "C"
+    return np.frombuffer(data, kind.state[1] + kind.arguments[0]).reshape(shape, order=order)

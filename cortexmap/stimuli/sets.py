@@ -1,0 +1,81 @@
+"""Labeled sets of pictures, each drawn only when it is needed."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from ..core import Array, Table
+from .images import find_images, load_fitted
+
+
+@dataclass(frozen=True, eq=False)
+class Stimuli:
+    """Square pictures and a table with one row for each."""
+
+    name: str
+    size: int
+    table: Table
+    pictures: Sequence[Callable[[], Array]]
+    """Each returns (size, size, 3) bytes."""
+
+    def __len__(self) -> int:
+        return len(self.pictures)
+
+    def sample(self, count: int, *, seed: int = 0) -> "Stimuli":
+        """At most `count` of the stimuli, drawn without replacement and kept in order."""
+        rows = np.sort(np.random.default_rng(seed).permutation(len(self))[:count])
+        table = {name: column[rows] for name, column in self.table.items()}
+        return Stimuli(self.name, self.size, table, [self.pictures[row] for row in rows])
+
+    def batches(self, batch_size: int, *, threads: int = 1) -> Iterator[Array]:
+        """(batch, size, size, 3) bytes, in order. The next batch is drawn while one is in use."""
+        pool = ThreadPoolExecutor(threads)
+        try:
+            current = [pool.submit(draw) for draw in self.pictures[:batch_size]]
+            for stop in range(batch_size, len(self) + batch_size, batch_size):
+                following = [pool.submit(draw) for draw in self.pictures[stop : stop + batch_size]]
+                yield np.stack([picture.result() for picture in current])
+                current = following
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def image_folder(folder: str | os.PathLike[str], size: int, *, name: str = "") -> Stimuli:
+    """Every image under `folder`. Its ``category`` is the folder that it lies in."""
+    root = Path(folder)
+    files = find_images(root)
+    own_name = root.resolve().name
+    table = {
+        "category": _text([Path(file).parent.name or own_name for file in files]),
+        "name": _text(files),
+    }
+    pictures = [partial(load_fitted, root / file, size) for file in files]
+    return Stimuli(name or str(_text([own_name])[0]), size, table, pictures)
+
+
+def join(sets: Sequence[Stimuli]) -> Stimuli:
+    """The sets end to end, with a ``set`` column. A label that a set lacks is NaN or ""."""
+    if len(sets) == 1:
+        return sets[0]
+    blanks = {
+        name: "" if column.dtype.kind == "U" else np.nan
+        for each in sets
+        for name, column in each.table.items()
+    }
+    table = {
+        name: np.concatenate([each.table.get(name, np.full(len(each), blank)) for each in sets])
+        for name, blank in blanks.items()
+    }
+    table["set"] = np.repeat([each.name for each in sets], [len(each) for each in sets])
+    pictures = [picture for each in sets for picture in each.pictures]
+    return Stimuli("+".join(each.name for each in sets), sets[0].size, table, pictures)
+
+
+def _text(names: list[str]) -> Array:
+    # A file's name may be any bytes, but HDF5 and JSON take only valid Unicode.
+    return np.array([os.fsencode(name).decode(errors="replace") for name in names])
