@@ -1,0 +1,91 @@
+"""What a file holds, for ``cortexmap info``."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ...core import Array, CortexmapError, FeatureMap, Record, Responses, plain
+from ..contents import Contents
+from ..destination import PathLike
+from ..hdf5_read import is_ours, read_ours
+from ..reading import require_file
+from .formats import format_of, opened
+from .options import ImportOptions
+from .reading import interpret
+from .variables import Variable
+
+_MAX_SCANNED_BYTES = 2**28
+"""Larger arrays are listed without their range."""
+_FEW = 8
+
+
+def describe_file(path: PathLike) -> Record:
+    """A record of kind ``info``.
+
+    For one of our files it has ``sheets``, ``fields``, ``stimuli`` and ``provenance``. For a lab's
+    file it has ``arrays``, then the ``sheets`` and ``notes`` that an import without options would
+    give, or what that import ``needs``.
+    """
+    require_file(path)
+    details = _describe_ours(read_ours(path)) if is_ours(path) else _describe_foreign(Path(path))
+    record: Record = plain({"kind": "info", "file": str(path), **details})
+    return record
+
+
+def _describe_ours(contents: Contents) -> Record:
+    summary, origin = contents.to_record(""), contents.provenance
+    fields, stimuli = [], {}
+    for sheet, data in contents.sheets.items():
+        if isinstance(data, FeatureMap):
+            for name, values in data.fields.items():
+                fields.append({"sheet": sheet, "name": name, **_summary(values[data.sheet.mask])})
+        if isinstance(data, Responses):
+            stimuli = data.stimuli
+    return {
+        "format": "cortexmap",
+        "sheets": summary["sheets"],
+        "fields": fields,
+        "stimuli": [{"name": name, **_summary(column)} for name, column in stimuli.items()],
+        "source": summary["source"],
+        "provenance": {"command": origin.command, "versions": origin.versions},
+        "notes": summary["notes"],
+    }
+
+
+def _describe_foreign(path: Path) -> Record:
+    notes: list[str] = []
+    with opened(path, notes) as variables:
+        record: Record = {"format": format_of(path), "arrays": list(map(_describe, variables))}
+        about_format = list(notes)
+        try:
+            data = interpret(variables, ImportOptions(), notes)
+        except CortexmapError as error:
+            return record | {"needs": str(error), "notes": about_format}
+    return record | {"sheets": Contents({"cortex": data}).to_record(path)["sheets"], "notes": notes}
+
+
+def _describe(variable: Variable) -> Record:
+    record = {"name": variable.name, "shape": list(variable.shape), "type": variable.dtype.name}
+    if variable.dtype.hasobject or variable.size * variable.dtype.itemsize > _MAX_SCANNED_BYTES:
+        return record
+    # A copy, so that the values of a large file are not all kept at once.
+    values = Variable(variable.name, variable.shape, variable.dtype, variable.load).values
+    kind = "text" if values.dtype.kind in "SU" else values.dtype.name
+    return record | {"type": kind} | _summary(values)
+
+
+def _summary(values: Array) -> Record:
+    """The range (of the modulus, if complex) or the labels, and how many values are missing."""
+    if values.dtype.kind in "SU":
+        labels = np.unique(values[values != values.dtype.type()])
+        shown = [str(label)[:40] for label in labels[:_FEW].astype(str)]
+        more = [f"... ({len(labels):,} in all)"] * (len(labels) > _FEW)
+        return {"values": ", ".join(shown + more)}
+    if values.dtype.kind not in "biufc":
+        return {}
+    finite = values[np.isfinite(values)]
+    missing = {"missing": values.size - finite.size} if finite.size < values.size else {}
+    if not finite.size:
+        return missing
+    finite = np.abs(finite) if values.dtype.kind in "c" else finite + 0
+    return {"min": finite.min(), "max": finite.max()} | missing
