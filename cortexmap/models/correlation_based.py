@@ -3,6 +3,7 @@
 import itertools
 from abc import abstractmethod
 from collections.abc import Iterator
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -20,7 +21,7 @@ _ONE_CELL = (0, 1, 2)
 
 
 class CorrelationBased(Model):
-    """Weights are (population, input row, input column, row, column), inputs centered on the cell."""
+    """Weights are (population, input row, input column, row, column), inputs counted by offset."""
 
     step_limit = 2000
 
@@ -68,6 +69,7 @@ class CorrelationBased(Model):
         active = weights > 0
         synapses = np.count_nonzero(active)
         drive, rate = self.drive(), 0.0
+        read = partial(self.read, weights)
 
         for step in itertools.count(1):
             plastic = arbor * active
@@ -87,7 +89,7 @@ class CorrelationBased(Model):
             _saturate(weights, active, ceiling)
             frozen = 1 - np.count_nonzero(active) / synapses
             shortfall = f"{frozen:.0%} of synapses are saturated, of {SATURATED:.0%}"
-            yield Stage(step, lambda: self.read(weights), shortfall if frozen < SATURATED else None)
+            yield Stage(step, read, shortfall if frozen < SATURATED else None)
 
 
 def dominance(weights: Array) -> Array:
