@@ -1,10 +1,51 @@
 """What the commands that run a network share."""
 
-from typing import Annotated
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from typing import Annotated, Any
 
 import typer
 
-Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
+from cortexmap.core import Record, Result
+from cortexmap.networks.options import NETWORK_HELP
+
+from .console import progress_bar
+from .options import given
+
+Device = Annotated[str, typer.Option(metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")]
 BatchSize = Annotated[
     int | None, typer.Option(min=1, help="Images at once.", show_default="by device and size")
 ]
+Networks = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[NETWORK]...", help=NETWORK_HELP, show_default="the bundled LLCNN"),
+]
+
+
+def print_network_analyses(
+    analyze: Callable[..., Result],
+    specs: list[str] | None,
+    options: dict[str, Any],
+    *,
+    seed: int,
+    as_json: bool,
+) -> None:
+    """Load each network, call ``analyze(network, seed=, progress=)`` and print its record."""
+    from cortexmap.networks.sources import load_network
+
+    from .batch import print_runs
+    from .pipes import Printer
+
+    def work(spec: str | None) -> list[Record]:
+        # A user's model may print, and stdout carries the records.
+        with redirect_stdout(sys.stderr):
+            network = load_network(spec, seed=seed, **given(options))
+            with progress_bar(network.name) as progress:
+                result = analyze(network, seed=seed, progress=progress)
+        return [result.to_record() | {"file": spec}]
+
+    printer = Printer(as_json)
+    chosen: list[str | None] = [*specs] if specs else [None]
+    print_runs(work, chosen, printer, name_of=lambda spec: spec, description="Networks")
+    printer.finish()

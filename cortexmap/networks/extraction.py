@@ -94,6 +94,10 @@ def _unit_count(network: Network) -> int:
 def _response_batches(
     network: Network, stimuli: Stimuli, device_name: str, batch_size: int | None, progress: Progress
 ) -> Iterator[dict[str, Array]]:
+    if not network.readouts:
+        raise UsageError(
+            f"{network.name} was loaded without sheets, so there is nothing to record."
+        )
     with running_on(device_name, network.model) as device:
         step = choose_batch_size(batch_size, stimuli.size, device)
         step = batch_size or max(min(step, _MAX_BATCH_VALUES // _unit_count(network)), 1)

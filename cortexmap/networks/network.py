@@ -31,6 +31,8 @@ class Network:
     classes: tuple[str, ...] = ()
     """The class names in the order of the logits, where they are known."""
     classifies: bool = True
+    needs_positions: bool = False
+    """Whether the units were trained at positions that are kept in other files."""
     usual_layers: tuple[str, ...] = ()
     stacks: Mapping[str, SheetStack] = field(default_factory=dict)
     """Sheets that are made of several layers."""

@@ -13,7 +13,7 @@ from ...io import PathLike
 from ..checkpoints import is_safetensors
 from ..network import Network
 from ..options import NETWORK_HELP, NetworkOptions
-from ..probing import with_sheets
+from ..probing import Probe, with_sheets
 from ..untrained import untrained
 from . import hub, lateral, python, tdann, toponets
 from .positions import read_positions
@@ -29,13 +29,14 @@ _ONLY_FOR = {"kernel": "llcnn", "range": "llcnn", "weights": "python", "normaliz
 
 
 def load_network(
-    spec: PathLike | nn.Module | None = None, *, seed: int = 0, **options: Any
+    spec: PathLike | nn.Module | None = None, *, seed: int = 0, sheets: bool = True, **options: Any
 ) -> Network:
     """A network on the CPU, in evaluation mode, with its sheets laid out.
 
     `spec` is None for the bundled network, a file that `train` wrote, a prefixed name such as
     ``hf:timm/resnet18.a1_in1k``, or a model. `options` are the fields of `NetworkOptions`.
-    `seed` draws the weights of an untrained control.
+    `seed` draws the weights of an untrained control. Without `sheets`, none is laid out, which
+    is enough for attacks.
     """
     chosen = NetworkOptions(**options)
     if chosen.layout and chosen.positions:
@@ -49,9 +50,16 @@ def load_network(
         parameters={**chosen.model_dump(exclude_defaults=True), **network.parameters},
         notes=(*network.notes, *placed.notes),
     )
-    network = with_sheets(
-        network, chosen.layer_names, tiles=chosen.layout == "tiles", positions=placed.by_layer
-    )
+    if not sheets:
+        Probe(network)
+    elif network.needs_positions and not (chosen.positions or chosen.layout):
+        raise UsageError(
+            f"{spec} does not say where its units lie. Give --positions FOLDER, with the files "
+            "(layer2.0.npz and so on) that it was trained with."
+        )
+    else:
+        tiles = chosen.layout == "tiles"
+        network = with_sheets(network, chosen.layer_names, tiles=tiles, positions=placed.by_layer)
     return untrained(network, seed=seed) if chosen.untrained else network
 
 

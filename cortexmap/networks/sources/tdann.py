@@ -5,7 +5,7 @@ from pathlib import Path
 
 from torch import Tensor
 
-from ...core import CortexmapError, UsageError
+from ...core import CortexmapError
 from ..checkpoints import file_sha256, read_checkpoint
 from ..network import IMAGENET_STATISTICS, Network
 from ..options import NetworkOptions
@@ -16,11 +16,6 @@ _NORM_EPSILON = 1e-5
 
 
 def load(path: str, options: NetworkOptions) -> Network:
-    if options.positions is None and options.layout is None:
-        raise UsageError(
-            "A TDANN checkpoint does not say where its units lie. Give --positions FOLDER, with "
-            "the files (layer2.0.npz and so on) that it was trained with."
-        )
     checkpoint = read_checkpoint(path)
     try:
         parts = checkpoint["classy_state_dict"]["base_model"]["model"]
@@ -41,6 +36,7 @@ def load(path: str, options: NetworkOptions) -> Network:
         model=load_resnet(weights, path),
         statistics=IMAGENET_STATISTICS,
         classifies="fc.weight" in weights,
+        needs_positions=True,
         usual_layers=STAGES,
         weights_sha256=file_sha256(path),
     )

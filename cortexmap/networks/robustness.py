@@ -1,0 +1,193 @@
+"""`analyze robustness`: accuracy under adversarial attack. docs/wiring-robustness.md defines it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from importlib.util import find_spec
+
+import numpy as np
+import torch
+from scipy.special import betaincinv
+from torch import Tensor
+
+from ..core import Array, CortexmapError, Measure, Progress, Result, Table, UsageError, no_progress
+from ..io import PathLike
+from ..stimuli.sets import Stimuli, image_folder
+from .attacks import Attack, Norm
+from .class_labels import class_indices
+from .devices import running_on
+from .extraction import choose_batch_size
+from .network import Network, as_images
+
+STANDARD_STEPS = 100
+_MIN_STANDARD_CLASSES = 10
+_UNIT = "share of images"
+
+
+def analyze_robustness(
+    network: Network,
+    images: PathLike,
+    *,
+    epsilon: float = 1.0,
+    curve: Sequence[float] = (),
+    norm: Norm = "L2",
+    quick: bool = False,
+    steps: int = STANDARD_STEPS,
+    count: int = 500,
+    classes: PathLike | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    batch_size: int | None = None,
+    progress: Progress = no_progress,
+) -> Result:
+    """Clean accuracy, and accuracy under AutoAttack at `epsilon` and at each budget of `curve`.
+
+    `images` has a folder for each class, and `count` of its images are drawn by `seed`. Budgets
+    are in pixels scaled to [0, 1]. `quick` runs only `steps` of APGD, which gives an upper bound.
+    """
+    _check_request(network, [epsilon, *curve], norm, quick, steps, count)
+    # The headline budget goes first, so that its figure does not depend on the curve.
+    budgets = list(dict.fromkeys([epsilon, *sorted(filter(None, curve), reverse=True)]))
+    attack = Attack(network=network, norm=norm, quick=quick, steps=steps, seed=seed % 2**31)
+    everything = image_folder(images, network.input_size)
+    with running_on(device, network.model) as place:
+        outputs = _check_model(attack, everything, place)
+        indices, rule = class_indices(
+            everything.table["category"], outputs, known=network.classes, file=classes
+        )
+        shown = replace(everything, table={"label": indices}).sample(count, seed=seed)
+        labels, guesses, outcomes = shown.table["label"], [], []
+        done = 0
+        progress(done, len(shown))
+        for pictures in shown.batches(choose_batch_size(batch_size, shown.size, place)):
+            batch = as_images(pictures, place)
+            truth = torch.from_numpy(labels[done : done + len(batch)]).to(place)
+            guess = attack.predict(batch)
+            guesses.append(guess.cpu().numpy())
+            outcomes.append(_break_points(attack, batch, truth, guess == truth, budgets))
+            done += len(batch)
+            progress(done, len(shown))
+    broken_at, sizes = np.concatenate(outcomes, axis=1)
+    table = _accuracy_table(broken_at, sorted([0, *budgets]))
+    shares = [np.bincount(item, minlength=outputs) / done for item in (labels, np.hstack(guesses))]
+    settings = {
+        "method": _method(attack, epsilon, shown, rule),
+        "attack": "apgd-ce" if quick else "standard",
+        "norm": norm,
+        "epsilon": epsilon,
+        "steps": steps,
+        "image_size": shown.size,
+        "images": done,
+        "largest_perturbation": float(sizes.max()),
+        "seed": seed,
+    }
+    return Result(
+        kind="robustness",
+        sheet=network.name,
+        source=network.provenance(stimuli=shown.name).to_record(),
+        measures={
+            "clean_accuracy": _measure(table, 0, chance=float(shares[0] @ shares[1])),
+            "robust_accuracy": _measure(table, epsilon),
+        },
+        tables={"accuracy_by_epsilon": table},
+        settings={"robustness": settings},
+        notes=[*network.notes, _budget_note(attack, epsilon, shown.size)],
+    )
+
+
+def _check_request(
+    network: Network, budgets: list[float], norm: str, quick: bool, steps: int, count: int
+) -> None:
+    if not budgets[0] > 0 or not all(0 <= budget < math.inf for budget in budgets):
+        raise UsageError(f"The budgets are {budgets}; --epsilon and --curve must be positive.")
+    if norm not in ("L2", "Linf") or min(steps, count) < 1:
+        raise UsageError("--norm must be L2 or Linf, and --steps and --count at least 1.")
+    if steps != STANDARD_STEPS and not quick:
+        raise UsageError("Standard AutoAttack has fixed steps. Give --steps only with --quick.")
+    if not network.classifies:
+        raise CortexmapError(
+            f"{network.name} has no classifier, so it has no accuracy. For TDANN, give the "
+            "linear_eval checkpoint."
+        )
+    if find_spec("pyautoattack") is None:
+        raise CortexmapError("Attacks need an extra package: pip install pyautoattack==0.2.0")
+
+
+def _check_model(attack: Attack, stimuli: Stimuli, device: torch.device) -> int:
+    """The number of classes, once the model is known to be one that can be attacked."""
+    name = attack.network.name
+    images = as_images(stimuli.pictures[0]()[None], device).requires_grad_()
+    with torch.enable_grad():
+        logits = attack.logits(images)
+        reaches = logits.requires_grad and (
+            torch.autograd.grad(logits.max(), images, allow_unused=True)[0] is not None
+        )
+    if not reaches:
+        raise CortexmapError(
+            f"No gradient reaches the input of {name}, so it would only seem robust. "
+            "Remove any no_grad or detach from its forward pass."
+        )
+    if logits.shape[1] < _MIN_STANDARD_CLASSES and not attack.quick:
+        raise CortexmapError(
+            f"{name} has {logits.shape[1]} classes, and standard AutoAttack needs "
+            f"{_MIN_STANDARD_CLASSES}. Use --quick."
+        )
+    return logits.shape[1]
+
+
+def _break_points(
+    attack: Attack, images: Tensor, labels: Tensor, correct: Tensor, budgets: list[float]
+) -> Array:
+    """Two rows: the least budget known to break each image, and the norm that the first one used.
+
+    An image that one budget broke is broken by every larger one, and one that withstood a budget
+    is not attacked with a smaller.
+    """
+    broken_at = np.where(correct.cpu().numpy(), np.inf, 0)
+    withstood, sizes = np.zeros((2, len(images)))
+    for budget in budgets:
+        rows = np.flatnonzero((withstood < budget) & (budget < broken_at))
+        if rows.size:
+            found = attack.break_sizes(images[rows], labels[rows], budget).numpy()
+            fell = np.isfinite(found)
+            broken_at[rows[fell]], withstood[rows[~fell]] = budget, budget
+            if budget == budgets[0]:
+                sizes[rows[fell]] = found[fell]
+    return np.stack([broken_at, sizes])
+
+
+def _accuracy_table(broken_at: Array, budgets: list[float]) -> Table:
+    """With Clopper-Pearson intervals."""
+    total, correct = len(broken_at), (broken_at > np.array(budgets)[:, None]).sum(axis=1)
+    wrong = total - correct
+    return {
+        "epsilon": np.array(budgets, float),
+        "accuracy": correct / total,
+        "low": np.where(correct > 0, betaincinv(np.maximum(correct, 1), wrong + 1, 0.025), 0),
+        "high": np.where(wrong > 0, betaincinv(correct + 1, np.maximum(wrong, 1), 0.975), 1),
+        "correct": correct,
+        "images": np.full(len(budgets), total),
+    }
+
+
+def _measure(table: Table, budget: float, chance: float | None = None) -> Measure:
+    row = table["epsilon"].tolist().index(budget)
+    value, low, high = (float(table[name][row]) for name in ("accuracy", "low", "high"))
+    return Measure(value=value, low=low, high=high, chance=chance, unit=_UNIT)
+
+
+def _method(attack: Attack, epsilon: float, images: Stimuli, rule: str) -> str:
+    name = f"{attack.steps} steps of APGD-CE" if attack.quick else "standard AutoAttack"
+    return (
+        f"Accuracy was measured on {len(images)} images of {images.name}, labeled by {rule} and "
+        f"fitted whole to {images.size} px, clean and under {name} ({attack.norm}, "
+        f"ε = {epsilon:g}, pixels in [0, 1]), with Clopper-Pearson intervals."
+    )
+
+
+def _budget_note(attack: Attack, epsilon: float, size: int) -> str:
+    levels = 255 * epsilon / (math.sqrt(3) * size if attack.norm == "L2" else 1)
+    note = f"At {size} px, {attack.norm} ε = {epsilon:g} is up to {levels:.2g}/255 a pixel (RMS)."
+    if attack.quick:
+        note += " The quick attack gives an upper bound on standard AutoAttack's accuracy."
+    return note
