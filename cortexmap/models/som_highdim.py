@@ -95,9 +95,9 @@ class SomHighdim(Model):
             turnover += float(np.sum(rates * reached * np.linalg.norm(stimuli, axis=1)))
             shortfall = f"the weights had been renewed only {turnover:.2g} times"
             settled = turnover >= _SETTLED_TURNOVER
-            yield Stage(stop, lambda: self._read(weights), None if settled else shortfall)
+            yield Stage(stop, lambda: self.read(weights), None if settled else shortfall)
 
-    def _read(self, weights: Array) -> FeatureMap:
+    def read(self, weights: Array) -> FeatureMap:
         """Each receptive field's circular mean, and the long axis of its squared weights."""
         fields = weights.reshape(self.size, self.size, self.receptors, self.receptors)
         places = np.arange(self.receptors, dtype=np.float32) / self.receptors
