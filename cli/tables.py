@@ -14,7 +14,7 @@ from .console import printable
 
 MAX_ROWS = 40
 _SHOWN_APART = {"kind", "file", "sheet", "measures", "tables", "notes"}
-_ONLY_IN_JSON = {"settings", "maps", "length_unit"}
+_ONLY_IN_JSON = {"settings", "maps", "length_unit", "inferred"}
 
 
 def show_record(record: Record) -> None:
@@ -84,7 +84,7 @@ def _cell(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.3g}"
     if isinstance(value, Mapping):
-        items = ((key, _cell(item)) for key, item in value.items())
+        items = ((key, _cell(item)) for key, item in value.items() if key not in _ONLY_IN_JSON)
         return ", ".join(printable(f"{key} {item}") for key, item in items if item)
     if isinstance(value, list):
         separator = " × " if all(isinstance(item, int) for item in value) else ", "

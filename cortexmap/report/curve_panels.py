@@ -6,6 +6,7 @@ from itertools import cycle
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.ticker import MultipleLocator
 
 from ..core import Result, Table
 from .canvas import GRAY, PALETTE, WIDTH, Panel, Place
@@ -87,7 +88,7 @@ def _draw_curve(axes: Axes, table: Table, color: str, *, alone: bool) -> None:
         else:
             axes.plot(x, y, color=color, drawstyle="steps-mid")
         axes.update_datalim([(x[0], 0)])
-        axes.set_xticks(np.arange(0, x.max() + np.diff(x).max(), 45))
+        axes.xaxis.set_major_locator(MultipleLocator(45 if x.max() > 100 else 30))
     else:
         axes.plot(x, y, color=color, marker="o" if len(x) <= 20 else "", markersize=2.5)
     if {"low", "high"} <= table.keys():

@@ -10,6 +10,7 @@ from ..core import Table
 from .canvas import Panel
 
 MAX_ROWS = 60
+_ACRONYMS = {"od": "OD", "sf": "SF", "tdann": "TDANN", "fdr": "FDR"}
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Paragraph:
 class TextTable:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
+    """A cell's lines after the first are details, such as an interval."""
     caption: str = ""
 
     @classmethod
@@ -69,7 +71,7 @@ class Document:
 
 def words(name: str) -> str:
     """A measure's or a column's name for reading."""
-    return name.replace("_", " ")
+    return " ".join(_ACRONYMS.get(word, word) for word in name.split("_"))
 
 
 def cell(value: Any) -> str:

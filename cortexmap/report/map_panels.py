@@ -12,7 +12,7 @@ from matplotlib.transforms import Affine2D, Transform
 
 from ..core import Array, Preview, Table
 from .canvas import INK, Panel, Place
-from .document import cell, words
+from .document import words
 
 # An HSV wheel has bright bands that read as fractures. This one changes evenly.
 ORIENTATION_COLORS = ListedColormap(colorcet.CET_C6)
@@ -68,7 +68,7 @@ def _colors(name: str, values: Array) -> tuple[Colormap, float, float]:
         return matplotlib.colormaps["gray"], -reach, reach
     if name.startswith("t:") or name == "receptive_fields":
         return matplotlib.colormaps["RdBu_r"], -reach, reach
-    return matplotlib.colormaps["viridis"], low, high
+    return matplotlib.colormaps["viridis"], 0 if 0 < low < high / 20 else low, high
 
 
 def _draw_field(place: Place, view: MapView, box: tuple[float, float, float, float]) -> None:
@@ -96,7 +96,7 @@ def _draw_field(place: Place, view: MapView, box: tuple[float, float, float, flo
     else:
         strip = (center - half, center + half, y - 0.04, y + 0.04)
         place.canvas.imshow(np.arange(64)[None], cmap=colors, extent=strip, aspect="auto")
-        labels = {center - half: cell(low), center + half: cell(high)}
+        labels = {center - half + 0.1: f"{low:.3g}", center + half - 0.1: f"{high:.3g}"}
     for x, label in labels.items():
         place.canvas.text(x, y - 0.09, label, size=6.5, ha="center", va="top")
 

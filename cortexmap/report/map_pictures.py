@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..core import FeatureMap, Preview, Result, Table
-from .canvas import Panel
+from .canvas import WIDTH, Panel
 from .document import Picture
 from .map_panels import MapView, map_panel, map_title
 
@@ -50,23 +50,33 @@ def _marks(name: str, tables: dict[str, Table]) -> dict[str, Table]:
     return {key: tables[key] for key in wanted if key in tables}
 
 
-def result_panels(result: Result, *, starts_row: bool = False, label: str = "") -> list[Panel]:
-    """A result's maps, with `label` before each title."""
-    prefix = f"{label}: " if label else ""
-    return [
-        map_panel(replace(view, title=prefix + view.title), starts_row=starts_row and index == 0)
-        for index, view in enumerate(views_of(result))
-    ]
+def result_panels(results: Sequence[Result]) -> list[Panel]:
+    """Every map of one file's sheets, with like maps together."""
+    like: dict[str, list[MapView]] = {}
+    for result in results:
+        for view in views_of(result):
+            title = f"{result.sheet}: {view.title}" if len(results) > 1 else view.title
+            like.setdefault(view.title, []).append(replace(view, title=title))
+    return _filling_a_row([view for views in like.values() for view in views])
 
 
 def side_by_side(results: Sequence[Result], labels: Sequence[str]) -> list[Panel]:
     """The leading map of each result."""
-    panels = []
+    leads = []
     for result, label in zip(results, labels, strict=True):
         views = views_of(result)
         lead = next((view for view in views if view.name == "orientation"), views[0])
         title = label if lead.name == "orientation" else f"{label}: {lead.title}"
-        panels.append(map_panel(replace(lead, title=title), side=3.05))
+        leads.append(replace(lead, title=title))
+    return _filling_a_row(leads)
+
+
+def _filling_a_row(views: Sequence[MapView]) -> list[Panel]:
+    """Few maps are drawn larger."""
+    for side in (3.6, 3.05, 2.6, 2.25):
+        panels = [map_panel(view, side) for view in views]
+        if sum(panel.width for panel in panels) <= WIDTH:
+            break
     return panels
 
 

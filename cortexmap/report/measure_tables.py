@@ -23,13 +23,19 @@ _NONE = "–"
 
 
 def estimate(measure: Measure | None) -> str:
-    """Such as ``3.2 (2.9 to 3.5)``."""
+    """The value, and its interval on a second line."""
     if measure is None or measure.value is None:
         return _NONE
     text = f"{measure.label}, {cell(measure.value)}" if measure.label else cell(measure.value)
     if measure.low is None or measure.high is None:
         return text
-    return f"{text} ({cell(measure.low)} to {cell(measure.high)})"
+    return f"{text}\n({cell(measure.low)} to {cell(measure.high)})"
+
+
+def amount(measure: Measure) -> str:
+    """The value and its unit, and its interval on a second line."""
+    value, line_break, interval = estimate(measure).partition("\n")
+    return f"{value} {measure.unit}".strip() + line_break + interval
 
 
 def measured_names(results: Sequence[Result]) -> list[str]:
@@ -75,8 +81,9 @@ def _summary(group: Sequence[Result], name: str, *, with_unit: bool) -> str:
     text = estimate(measured[0])
     if len(values) > 1:
         text = f"{cell(values.mean())} ± {cell(values.std(ddof=1))}"
-    text += f" {measured[0].unit}" if with_unit else ""
-    return text if len(measured) == len(group) else f"{text}, in {len(measured)} runs"
+    if with_unit:
+        text = amount(measured[0]) if len(values) == 1 else f"{text} {measured[0].unit}"
+    return text if len(measured) == len(group) else f"{text}\nin {len(measured)} runs"
 
 
 def all_measures(results: Sequence[Result]) -> list[Block]:
@@ -100,7 +107,7 @@ def all_measures(results: Sequence[Result]) -> list[Block]:
 def _with_chance(measure: Measure | None) -> str:
     if measure is None or measure.value is None or measure.chance is None:
         return estimate(measure)
-    return f"{estimate(measure)}; chance {cell(measure.chance)}"
+    return f"{estimate(measure)}\nchance {cell(measure.chance)}"
 
 
 def _withheld(results: Sequence[Result]) -> list[str]:

@@ -97,7 +97,7 @@ def _overview(groups: dict[str, list[Result]]) -> list[Block]:
 
 def _figure(result: Result) -> Section:
     title = str(result.sheet or "Figure")
-    panels = [*result_panels(result), *result_curves([result])]
+    panels = [*result_panels([result]), *result_curves([result])]
     pictures = [Picture(title, panels, " ".join(result.notes))] if panels else []
     return Section(title, [*pictures, *_text_tables(result)])
 
@@ -111,7 +111,7 @@ def _comparisons(comparisons: Sequence[Result]) -> list[Section]:
             for name, table in result.tables.items()
             if name != "scorecard" and is_text(table)
         ]
-        if panels := result_panels(result):
+        if panels := result_panels([result]):
             caption = "The map beside one example of each leading model, sampled like it."
             blocks.append(Picture(f"{label} and models", panels, caption))
         if panels := ensemble_panels(result):
@@ -163,11 +163,7 @@ def _detail(results: Sequence[Result]) -> Section:
     name = Path(first.file).name if first.file else str(first.sheet or "map")
     kind = first.kind.upper() if first.kind in ("v1", "it") else first.kind.capitalize()
     blocks: list[Block] = []
-    maps = [
-        panel
-        for result in results
-        for panel in result_panels(result, starts_row=True, label=str(result.sheet) * several)
-    ]
+    maps = result_panels(results)
     if maps:
         caption = MARKS_CAPTION if "pinwheels" in first.tables else ""
         if "patch_outlines" in first.tables:
@@ -213,7 +209,7 @@ def _unanalyzed(received: Received) -> list[Section]:
             previews = {key: Preview.of(sheet, values) for key, values in features.fields.items()}
             drawn = Result(kind="map", length_unit=sheet.length_unit, maps=previews)
             caption = "For its measures, pipe the map through cortexmap analyze v1."
-            blocks.append(Picture(Path(file).name, result_panels(drawn), caption))
+            blocks.append(Picture(Path(file).name, result_panels([drawn]), caption))
             blocks += development(Path(file).name, features)
         sections.append(Section(f"Map: {Path(file).name}", blocks))
     if len(files) > _MAX_DETAILED:

@@ -8,7 +8,7 @@ from .. import __version__
 from ..core import Measure, Result
 from .contents import Received, labels_of
 from .document import Block, Bullets, Paragraph, cell, words
-from .measure_tables import estimate, measured_names
+from .measure_tables import amount, measured_names
 from .sweeps import group_runs
 
 _MAX_SENTENCES = 16
@@ -37,24 +37,24 @@ def _of_one(result: Result) -> str:
     if result.kind == "v1" and (described := _describe_v1(result.measures)):
         return described
     names = measured_names([result])[:3]
-    return "; ".join(f"{words(name)} {_amount(result.measures[name])}" for name in names) + "."
+    return "; ".join(f"{words(name)} {amount(result.measures[name])}" for name in names) + "."
 
 
 def _describe_v1(measures: Mapping[str, Measure]) -> str:
     known = {name: item for name, item in measures.items() if item.value is not None}
     sentences = []
     if "column_spacing" in known:
-        sentences.append(f"Orientation columns repeat every {_amount(known['column_spacing'])}.")
+        sentences.append(f"Orientation columns repeat every {amount(known['column_spacing'])}.")
     if {"pinwheel_count", "pinwheel_density"} <= known.keys():
-        count, density = cell(known["pinwheel_count"].value), _amount(known["pinwheel_density"])
+        count, density = cell(known["pinwheel_count"].value), amount(known["pinwheel_density"])
         sentences.append(f"There are {count} pinwheels, {density}.")
     elif "pinwheel_density" in measures and "od_spacing" not in known:
         reason = str(measures["pinwheel_density"].reason).rstrip(".")
         sentences.append(f"No pinwheel density is given, as {reason}.")
     if "od_spacing" in known:
-        sentences.append(f"Eye columns repeat every {_amount(known['od_spacing'])}.")
+        sentences.append(f"Eye columns repeat every {amount(known['od_spacing'])}.")
     if "column_spacing" not in known and "correlation_length" in known:
-        sentences.append(f"Correlation falls off over {_amount(known['correlation_length'])}.")
+        sentences.append(f"Correlation falls off over {amount(known['correlation_length'])}.")
     return " ".join(sentences)
 
 
@@ -66,11 +66,6 @@ def _over_runs(runs: Sequence[Result]) -> str:
         mean = np.array([item.value for item in measured], float).mean()
         parts.append(f"{words(name)} {cell(mean)} {measured[0].unit}".strip())
     return f"On average, {'; '.join(parts)}." if parts else ""
-
-
-def _amount(measure: Measure) -> str:
-    value, bracket, interval = estimate(measure).partition(" (")
-    return f"{value} {measure.unit}".strip() + bracket + interval
 
 
 def _at_most(sentences: list[str], count: int) -> list[str]:
@@ -105,24 +100,26 @@ def methods(received: Received) -> list[Block]:
         Paragraph(" ".join([f"Written by cortexmap {__version__}.", *_at_most(list(sources), 6)]))
     ]
     references: dict[str, None] = {}
+    said: set[str] = set()
     for kind in dict.fromkeys(result.kind for result in received.results):
         results = received.of_kind(kind)
-        variants: dict[str, dict[str, list[str]]] = {}
-        for label, result in zip(labels_of(results), results, strict=True):
-            for topic, settings in result.settings.items():
-                if isinstance(settings, dict) and "method" in settings:
-                    variants.setdefault(topic, {}).setdefault(settings["method"], []).append(label)
-                    references |= dict.fromkeys(settings.get("references", []))
-        if variants:
-            blocks.append(Paragraph(" ".join(map(_method, variants.values()))))
-    return blocks + ([Bullets(sorted(map(str, references)))] if references else [])
-
-
-def _method(variants: dict[str, list[str]]) -> str:
-    text, labels = next(iter(variants.items()))
-    if len(variants) == 1:
-        return str(text)
-    return f"{text} (Values for {labels[0]}; each record's settings hold its own.)"
+        labeled = zip(labels_of(results), results, strict=True)
+        files = {result.file: (label, result) for label, result in reversed(list(labeled))}
+        unsaid = 0
+        for number, (label, result) in enumerate(reversed(files.values())):
+            topics = [item for item in result.settings.values() if isinstance(item, dict)]
+            references |= dict.fromkeys(
+                str(name) for topic in topics for name in topic.get("references", [])
+            )
+            texts = [str(topic["method"]) for topic in topics if "method" in topic]
+            new = [text for text in texts if text not in said]
+            if new and number < _MAX_NAMED:
+                said.update(new)
+                blocks.append(Paragraph(" ".join([f"{label}:", *new])))
+            unsaid += bool(new) and number >= _MAX_NAMED
+        if said and (unsaid or len(files) < len(results)):
+            blocks.append(Paragraph(f"The other {kind} records hold their own scales in settings."))
+    return blocks + ([Paragraph("References"), Bullets(sorted(references))] if references else [])
 
 
 def _describe_source(result: Result) -> str:
