@@ -5,8 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core import Array, Responses
-from .centering import CACHED_VALUES, center
+from .centering import CenteredReader, Moments, Run
 from .design import Design
+
+_PHASE_LOCKED = 3
+"""A response that is never negative has a first harmonic of at most twice its mean."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,49 +22,102 @@ class Curves:
     """The mean response, less the response to blanks if there are any."""
     resolution: Array
     """The smallest difference in a curve that is more than rounding."""
-    alive: Array
-    """Unmasked, and with a response that changes."""
+    moments: Moments
     noise: Array | None
     """The variance among repeats of one stimulus; None without repeats."""
     noise_freedom: int
     phase_locked: Array
     """True where the curves are of the response's amplitude over phase, not of its mean."""
 
+    @property
+    def alive(self) -> Array:
+        return self.moments.alive
+
 
 def tuning_curves(responses: Responses, design: Design) -> Curves:
     """Read the responses once, a run of units at a time."""
-    size, count = responses.sheet.size, responses.stimulus_count
-    blank = design.blank / max(design.blank.sum(), 1)
-    weights = np.vstack([*(factor.weights for factor in design.factors.values()), blank])
-    weights = weights.astype(np.float32)
-    freedom = count - int(design.condition.max()) - 1
-    curves = np.empty((len(weights), size), np.float32)
-    mean, squares, noise = np.zeros((3, size), np.float32)
-    phase_locked = np.zeros(size, bool)
-    for units, values in responses.by_units(max(CACHED_VALUES, 2048 * min(count, 8192))):
-        centering = center(values)
-        mean[units], squares[units] = centering.mean, centering.squares
-        curves[:, units] = weights @ values
+    size = responses.sheet.size
+    weights = np.vstack([factor.weights for factor in design.factors.values()]).astype(np.float32)
+    curves, blank = np.empty((len(weights), size), np.float32), np.zeros(size, np.float32)
+    freedom = responses.stimulus_count - int(design.condition.max()) - 1
+    noise, phase_locked = np.zeros(size), np.zeros(size, bool)
+    repeats, cycles = _rows_of_each(design.condition), _cycles(design)
+    reader = CenteredReader(responses)
+    for run in reader:
         if freedom:
-            noise[units] = _within_squares(values, design.condition) / freedom
+            noise[run.units] = _noise_among(repeats, run)
+        curves[:, run.units] = weights @ run.values
+        blank[run.units] = run.values[design.blank].sum(axis=0) / max(design.blank.sum(), 1)
+        if cycles:
+            deviation = reader.moments.deviation[run.units]
+            phase_locked[run.units] = _use_amplitudes(
+                curves[:, run.units], run.values, deviation, weights, cycles
+            )
+    moments = reader.moments
+    level = -blank if design.blank.any() else moments.mean.astype(np.float32)
     stops = np.cumsum([len(factor.levels) for factor in design.factors.values()])
     return Curves(
-        by_factor=dict(zip(design.factors, np.split(curves, stops), strict=False)),
-        level=-curves[-1] if design.blank.any() else mean,
-        resolution=2e-7 * np.abs(mean) + 1e-5 * np.sqrt(squares / count),
-        alive=responses.sheet.mask.ravel() & (squares > 0),
+        by_factor=dict(zip(design.factors, np.split(curves, stops[:-1]), strict=True)),
+        level=np.where(phase_locked, 0, level),
+        resolution=2e-7 * np.abs(moments.mean) + 1e-5 * moments.deviation,
+        moments=moments,
         noise=noise if freedom else None,
         noise_freedom=freedom,
         phase_locked=phase_locked,
     )
 
 
-def _within_squares(values: Array, condition: Array) -> Array:
-    squares = np.zeros(values.shape[1], np.float32)
-    order = np.argsort(condition, kind="stable")
-    for rows in np.split(order, np.cumsum(np.bincount(condition))[:-1]):
-        if len(rows) > 1:
-            repeats = values[rows]
-            repeats -= repeats.mean(axis=0)
-            squares += np.einsum("su,su->u", repeats, repeats)
-    return squares
+def _rows_of_each(labels: Array) -> list[Array]:
+    return np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
+
+
+def _noise_among(repeats: list[Array], run: Run) -> Array:
+    """The variance among repeats. A missing trial takes the mean of its repeats, in place."""
+    squares, freedom = np.zeros((2, run.values.shape[1]))
+    for rows in repeats:
+        trials = run.values[rows]
+        known: Array | int = len(rows)
+        if run.missing is not None:
+            known = (~run.missing[rows]).sum(axis=0)
+            mean = trials.sum(axis=0, where=~run.missing[rows]) / np.maximum(known, 1)
+            run.values[rows] = trials = np.where(run.missing[rows], mean, trials)
+        squares += np.square(trials - trials.mean(axis=0), dtype=float).sum(axis=0)
+        freedom += np.maximum(known - 1, 0)
+    noise: Array = squares / np.maximum(freedom, 1)
+    return noise
+
+
+def _cycles(design: Design) -> list[tuple[Array, Array]]:
+    """For each grating, its rows and the fit of a sinusoid over phase; none with too few phases."""
+    cycles = []
+    for rows in _rows_of_each(design.grating):
+        phase = np.radians(design.phase[rows])
+        if np.isfinite(phase).all() and len(np.unique(phase)) > 2:
+            basis = np.column_stack([np.ones_like(phase), np.cos(phase), np.sin(phase)])
+            cycles.append((rows, np.linalg.pinv(basis)[1:].astype(np.float32)))
+    covered = sum(len(rows) for rows, _ in cycles)
+    return cycles if covered >= 0.9 * np.sum(~design.blank) else []
+
+
+def _use_amplitudes(
+    curves: Array,
+    values: Array,
+    deviation: Array,
+    weights: Array,
+    cycles: list[tuple[Array, Array]],
+) -> Array:
+    """Replace, in place, the curves of linear units, whose mean over phase shows no tuning."""
+    locked = np.zeros(values.shape[1], bool)
+    # Only a curve that is flatter than noise would leave it is worth a closer look.
+    flat = 0.5 * np.linalg.norm(weights - weights.mean(axis=0)) / np.sqrt(len(weights))
+    spread = curves.std(axis=0, dtype=float)
+    units = np.flatnonzero(spread < flat * deviation)
+    if units.size == 0:
+        return locked
+    values = values[:, units]
+    amplitudes = np.array([np.hypot(*(fit @ values[rows])) for rows, fit in cycles])
+    by_phase = np.column_stack([weights[:, rows].sum(axis=1) for rows, _ in cycles]) @ amplitudes
+    better = by_phase.std(axis=0, dtype=float) > _PHASE_LOCKED * spread[units]
+    curves[:, units[better]] = by_phase[:, better]
+    locked[units[better]] = True
+    return locked

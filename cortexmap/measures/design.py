@@ -33,6 +33,10 @@ class Design:
     """True for each blank stimulus."""
     condition: Array
     """A number from 0 for each stimulus, shared by repeats."""
+    grating: Array
+    """The same, shared also by stimuli that differ in phase alone."""
+    phase: Array
+    """Degrees, or NaN."""
     notes: tuple[str, ...]
 
 
@@ -51,10 +55,10 @@ def read_design(stimuli: Table, count: int) -> Design:
         columns["color"] = _colors(stimuli["color"], ~blank, notes)
     if "eye" in stimuli:
         columns["ocular_dominance"] = _eyes(stimuli["eye"])
-    keys = np.column_stack([blank, *columns.values()])
-    condition = np.unique(np.nan_to_num(keys, nan=np.inf), axis=0, return_inverse=True)[1].ravel()
+    phase = columns.pop("phase", np.full(count, np.nan))
+    grating = _distinct(blank, *columns.values())
+    condition = _distinct(grating, phase)
 
-    columns.pop("phase", None)
     if "orientation" in columns:
         columns["orientation"] = np.round(columns["orientation"] % 180, 3) % 180
     if "spatial_frequency" in columns:
@@ -65,7 +69,12 @@ def read_design(stimuli: Table, count: int) -> Design:
     if "orientation" in columns and len(_levels(shown["orientation"])) < 3:
         factors.pop("orientation", None)
         notes.append("A preferred orientation needs three or more orientations among the stimuli.")
-    return Design(factors, blank, condition, tuple(notes))
+    return Design(factors, blank, condition, grating, phase, tuple(notes))
+
+
+def _distinct(*columns: Array) -> Array:
+    keys = np.nan_to_num(np.column_stack(columns), nan=np.inf)
+    return np.unique(keys, axis=0, return_inverse=True)[1].ravel()
 
 
 def _factors(shown: dict[str, Array], blank: Array, condition: Array) -> dict[str, Factor]:

@@ -31,6 +31,8 @@ class Pairs(ABC):
     distance: Array
     """The mean distance of each bin's pairs."""
     count: Array
+    edges: Array
+    """The distances between one bin and the next."""
     cell_size: float | None = None
     """If set, units were pooled into cells of this side, and distances are those of the cells."""
 
@@ -82,7 +84,8 @@ class _CellPairs(Pairs):
         )
         distance = np.hypot(down[:, None], across)
         spacing = float(cells.step.min())
-        self._bins = np.searchsorted(bin_edges(spacing, distance.max()), distance.ravel())
+        edges = bin_edges(spacing, distance.max())
+        self._bins = np.searchsorted(edges, distance.ravel())
         if not cells.exact:
             self.cell_size = float(np.sqrt(cells.step.prod()))
             # The mean distance between points of two squares, to second order.
@@ -90,7 +93,8 @@ class _CellPairs(Pairs):
             distance[0, 0] = 0.5214 * self.cell_size
         pairs = np.rint(self._by_lag(self._power(counts.astype(float)), cells.index.size)).ravel()
         count = np.bincount(self._bins, pairs)
-        self._filled = count > 0
+        self._filled = np.flatnonzero(count)
+        self.edges = edges[self._filled[:-1]]
         self.count = count[self._filled].astype(np.int64)
         self.distance = np.bincount(self._bins, pairs * distance.ravel())[self._filled] / self.count
 
@@ -143,6 +147,7 @@ class _ListedPairs(Pairs):
             count += self._binned(start, None)
             length += self._binned(start, distance.ravel())
         self._filled = np.flatnonzero(count[:-1])
+        self.edges = edges[self._filled[:-1]]
         self.count = count[self._filled].astype(np.int64)
         self.distance = length[self._filled] / self.count
 

@@ -25,8 +25,7 @@ class Tuning:
     dead: Array
     """Unmasked units whose response never changes, or is always missing."""
     design: Design
-    tested: bool
-    """Whether repeats allowed a test of each unit against its trial noise."""
+    curves: Curves
 
 
 def preference_maps(responses: Responses) -> FeatureMap:
@@ -45,8 +44,6 @@ def measure_tuning(responses: Responses) -> Tuning:
             "with --stimuli gratings, import with --stimuli TABLE.csv, or use `analyze it`."
         )
     curves = tuning_curves(responses, design)
-    if not curves.alive.any():
-        raise CortexmapError("No unit is valid: every response is masked, missing or constant.")
     fields, selectivity, notes = {}, {}, [*responses.notes, *design.notes]
     for name, factor in design.factors.items():
         preference = _READERS[name](factor, curves.by_factor[name], curves)
@@ -65,7 +62,7 @@ def measure_tuning(responses: Responses) -> Tuning:
         selectivity[name] = _on_sheet(preference.selectivity, tuned, sheet)
     features = FeatureMap(sheet, fields, notes=tuple(notes))
     dead = sheet.mask & ~curves.alive.reshape(sheet.shape)
-    return Tuning(features, selectivity, dead, design, curves.noise is not None)
+    return Tuning(features, selectivity, dead, design, curves)
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,7 +168,7 @@ def _beats_noise(contrasts: Array, factor: Factor, name: str, curves: Curves) ->
     variances, axes = np.linalg.eigh(weights @ weights.T)
     kept = variances > 1e-10 * variances.max()
     whitened = ((axes[:, kept] / np.sqrt(variances[kept])).T @ contrasts).astype(np.float32)
-    explained = np.square(whitened @ curves.by_factor[name]).mean(axis=0)
+    explained = np.square(whitened @ curves.by_factor[name], dtype=float).mean(axis=0)
     critical = special.fdtri(kept.sum(), curves.noise_freedom, 1 - TUNING_ALPHA)
     beats: Array = explained > critical * curves.noise
     return beats

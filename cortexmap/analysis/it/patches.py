@@ -1,0 +1,143 @@
+"""The patches of each contrast that beat shuffled labels and shuffled positions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...core import Array, Findings, Measure, Table
+from ...measures.blur import ZOOM, Blur
+from ...measures.centering import z_scores
+from ...measures.decay import from_replicates
+from ...measures.patches import Patch, describe_region, find_patches, outlines
+from ...measures.permutation import PERMUTATIONS, LabelTest, shuffle_labels
+from .study import Study
+
+PATCH_ALPHA = 0.01
+CLUSTERING_ALPHA = 0.001
+SCATTER_MARGIN = 4.5
+"""In standard deviations: about the highest that smoothed white noise rises on one sheet."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Found:
+    category: str
+    patch: Patch
+    peak_t: float
+    p: float
+    lines: list[Array]
+
+
+def patches(study: Study) -> Findings:
+    """The tables ``patches`` and ``patch_outlines``, and the patches' mean size and shape."""
+    blur, responses = Blur(study.sheet, study.units), study.responses
+    patterns = z_scores(responses, study.selectivity.moments, range(responses.stimulus_count))
+    test = shuffle_labels(patterns, study.sides, blur, study.rng("labels"))
+    findings, found, scattered = Findings(), [], []
+    for index, name in enumerate(study.names):
+        clustering = study.morans_i[name]
+        if clustering.p is not None and clustering.p <= CLUSTERING_ALPHA:
+            found += _patches_of(study, index, blur, test)
+        elif study.selective[name].mean() > study.fdr:
+            scattered.append(name)
+    if scattered:
+        findings.notes.append(
+            f"The units that prefer {', '.join(scattered)} are no more clustered than with "
+            "shuffled positions, so they form no patch."
+        )
+    findings.measures = _summaries(found, _by_chance(test, blur), study.sheet.length_unit)
+    findings.tables = {"patches": _patch_table(found), "patch_outlines": _outline_table(found)}
+    findings.settings["patches"] = {
+        "method": f"Each t map was smoothed with a Gaussian of sigma {blur.sigma:.3g} "
+        f"{study.sheet.length_unit}, and a patch is the connected region above half the height of "
+        f"a peak. A peak counts if it beats the highest one of any contrast under {PERMUTATIONS} "
+        f"shuffles of the stimulus labels (p <= {PATCH_ALPHA}), stands {SCATTER_MARGIN} standard "
+        "deviations above the smoothed scatter between neighbors, and lies in a map with a "
+        f"significant Moran's I (p <= {CLUSTERING_ALPHA}). Elongation is the ratio of the axes of "
+        "the ellipse with the patch's second moments.",
+        "sigma": blur.sigma,
+        "permutations": PERMUTATIONS,
+        "alpha": PATCH_ALPHA,
+        "critical_score": test.critical(PATCH_ALPHA),
+    }
+    return findings
+
+
+def _patches_of(study: Study, index: int, blur: Blur, test: LabelTest) -> list[_Found]:
+    name = study.names[index]
+    t = np.nan_to_num(study.t[name][study.units])
+    image = blur.fine(blur.cells.total(t).astype(np.float32))
+    highest = np.full(blur.cells.shape, -np.inf)
+    np.maximum.at(highest.ravel(), blur.cells.index, t)
+    # Half the mean squared difference between neighbors is what no smooth map explains.
+    scatter = t.std() * np.sqrt(max(1 - (study.morans_i[name].value or 0), 0))
+    floor = SCATTER_MARGIN * scatter * blur.noise_gain
+    critical = test.critical(PATCH_ALPHA)
+    noise = np.fmax(floor, critical * test.spread[index])
+    scores, highest, floor, noise = map(_zoomed, (test.scores[index], highest, floor, noise))
+    found = []
+    for patch in find_patches(image, (scores > critical) & (image > floor), noise, blur):
+        inside = patch.index(image.shape)
+        peak_t, p = max(highest[inside].max(), patch.height), test.p(scores[inside].max())
+        found.append(_Found(name, patch, peak_t, p, outlines(patch, image.shape, blur)))
+    return found
+
+
+def _zoomed(image: Array) -> Array:
+    return image.repeat(ZOOM, axis=0).repeat(ZOOM, axis=1)
+
+
+def _by_chance(test: LabelTest, blur: Blur) -> list[Patch]:
+    """The region around the highest peak of maps under shuffled labels.
+
+    They have the smoothness and the outline of the real sheet, but owe nothing to the categories.
+    """
+    regions = []
+    for sums in test.shuffled.reshape(-1, *blur.cells.shape)[:40]:
+        image = np.nan_to_num(blur.fine(sums))
+        peak = np.array(np.unravel_index(image.argmax(), image.shape))
+        if image.max() > 0:
+            regions.append(describe_region(image, peak, image.max() / 2, blur))
+    return regions
+
+
+def _summaries(found: list[_Found], by_chance: list[Patch], unit: str) -> dict[str, Measure]:
+    p = min((one.p for one in found), default=None)
+    measures = {"patch_count": Measure(value=len(found), p=p, unit="patches")}
+    shapes = {
+        "area": (f"{unit}²", (0, np.inf)),
+        "elongation": ("", (1, np.inf)),
+        "axis_angle": ("degrees from the depth axis", (0, 90)),
+    }
+    for shape, (label, within) in shapes.items():
+        if not found:
+            measures[f"patch_{shape}"] = Measure.withheld("no patch beats chance")
+            continue
+        values = np.array([getattr(one.patch, shape) for one in found])
+        others = (values.sum() - values) / max(values.size - 1, 1)
+        null = [getattr(region, shape) for region in by_chance]
+        measures[f"patch_{shape}"] = from_replicates(
+            float(values.mean()),
+            others,
+            within=within,
+            chance=float(np.mean(null)) if null else None,
+            unit=label,
+        )
+    return measures
+
+
+def _patch_table(found: list[_Found]) -> Table:
+    table = {"category": np.array([one.category for one in found], str)}
+    for column in ("x", "y", "area", "elongation", "axis_angle"):
+        table[column] = np.array([getattr(one.patch, column) for one in found])
+    table["peak_t"] = np.array([one.peak_t for one in found])
+    table["p"] = np.array([one.p for one in found])
+    return table
+
+
+def _outline_table(found: list[_Found]) -> Table:
+    lines = [line for one in found for line in one.lines]
+    lengths = np.array([len(line) for line in lines], int)
+    categories = np.array([one.category for one in found for _ in one.lines], str)
+    y, x = np.vstack([np.empty((0, 2)), *lines]).T
+    number = np.repeat(np.arange(len(lines)), lengths)
+    return {"category": np.repeat(categories, lengths), "line": number, "x": x, "y": y}

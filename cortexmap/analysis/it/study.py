@@ -1,0 +1,69 @@
+"""The responses under study, their contrasts, and the steps that several topics share."""
+
+import zlib
+from functools import cached_property
+
+import numpy as np
+
+from ...core import Array, Measure, Responses
+from ...measures.layout import positions_of
+from ...measures.moran import find_neighbors, morans_i
+from ...measures.pair_sample import PairSample, sample_pairs, spatial_blocks
+from ...measures.selectivity import Selectivity, discoveries, welch_t
+from ...stimuli.contrasts import Contrast
+
+
+class Study:
+    """What every topic of the IT battery receives. Maps are flat, with NaN for no value."""
+
+    def __init__(
+        self, responses: Responses, contrasts: list[Contrast], sides: Array, seed: int, fdr: float
+    ) -> None:
+        self.responses, self.sheet = responses, responses.sheet
+        self.contrasts, self.sides = contrasts, sides
+        self.names = [contrast.name for contrast in contrasts]
+        self.seed, self.fdr = seed, fdr
+
+    def rng(self, topic: str) -> np.random.Generator:
+        """A generator that does not depend on which other topics run."""
+        return np.random.default_rng([self.seed, zlib.crc32(topic.encode())])
+
+    @cached_property
+    def selectivity(self) -> Selectivity:
+        return welch_t(self.responses, self.sides, seed=self.rng("halves"))
+
+    @cached_property
+    def t(self) -> dict[str, Array]:
+        return dict(zip(self.names, self.selectivity.t, strict=True))
+
+    @cached_property
+    def units(self) -> Array:
+        """The flat numbers of the units that are unmasked and respond."""
+        return np.flatnonzero(self.selectivity.moments.alive)
+
+    @cached_property
+    def selective(self) -> dict[str, Array]:
+        """Among `units`, those that prefer a contrast's images at the false discovery rate."""
+        return {
+            name: (discoveries(p, self.fdr) & (self.t[name] > 0))[self.units]
+            for name, p in zip(self.names, self.selectivity.p, strict=True)
+        }
+
+    @cached_property
+    def blocks(self) -> Array:
+        """The spatial block of each of the `units`."""
+        return spatial_blocks(positions_of(self.sheet, self.units))
+
+    @cached_property
+    def pairs(self) -> PairSample:
+        return sample_pairs(self.sheet, self.units, self.rng("pairs"))
+
+    @cached_property
+    def morans_i(self) -> dict[str, Measure]:
+        neighbors = find_neighbors(self.sheet, self.units, self.rng("neighbors"))
+        return {name: morans_i(t, neighbors) for name, t in self.t.items()}
+
+    @property
+    def side(self) -> float:
+        """The side of a square with the area that the units cover."""
+        return self.pairs.spacing * float(np.sqrt(self.sheet.mask.sum()))

@@ -1,0 +1,160 @@
+"""How responses and preferences drift apart with distance on the sheet."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...core import Array, FeatureMap, Findings, Measure
+from ...measures.correlation import (
+    correlation_by_distance,
+    orientation_correlation,
+)
+from ...measures.decay import SMOOTHNESS_BINS, from_replicates, halving_distance
+from ...measures.pair_sample import BinnedPairs, PairSample, sample_pairs
+from ...measures.pairs import bin_edges
+from ..by_distance import (
+    CORRELATION_MEASURES,
+    absolute_differences,
+    correlation_findings,
+    curve_table,
+    response_findings,
+    smoothness_bins,
+    smoothness_score,
+    withheld,
+)
+from .subject import Subject
+
+FEATURES = ("orientation", "spatial_frequency", "color", "ocular_dominance")
+_ORIENTATION_MEASURES = ("similarity_half_distance", "lateral_share_under_45")
+_ANGLE_BINS = 6
+_NEAR_SPACINGS = 3
+
+
+def distance(subject: Subject) -> Findings:
+    """Correlation by distance, each feature's difference by distance, and their summaries."""
+    features, rng = subject.features, subject.rng("distance")
+    values = {name: _comparable(features, name) for name in FEATURES if name in features.fields}
+    values = {name: field for name, field in values.items() if np.isfinite(field).sum() > 1}
+    findings = withheld(_ORIENTATION_MEASURES, "fewer than two units have an orientation")
+    if not values:
+        findings.add(_correlation(subject, None, None))
+        return findings
+    units = np.flatnonzero(np.any([np.isfinite(field) for field in values.values()], axis=0))
+    sample = sample_pairs(features.sheet, units, rng)
+    differences = {name: absolute_differences(sample, field) for name, field in values.items()}
+    if (turn := differences.get("orientation")) is not None:
+        differences["orientation"] = np.abs(turn - 180 * np.rint(turn / 180))
+    findings.add(_correlation(subject, sample, differences.get("orientation")))
+    bins = sample.binned(bin_edges(sample.spacing, float(sample.distance.max())))
+    reach = subject.spacing or float(sample.distance.max()) / 2
+    coarse = smoothness_bins(sample, reach)
+    for name, gaps in differences.items():
+        table = curve_table(bins.distance, bins.means(gaps))
+        findings.tables[f"{name}_difference_by_distance"] = table
+        findings.measures[f"{name}_smoothness"] = smoothness_score(coarse, gaps, rng)
+    complete = bool(sample.weight.max() == 1)
+    findings.settings["distance"] = {
+        "method": "Absolute differences in preference were averaged by distance over "
+        + ("all pairs of units" if complete else f"{sample.weight.size:,} sampled pairs of units")
+        + f". Smoothness is (largest - first) / largest over {SMOOTHNESS_BINS} equal bins up to "
+        f"{reach:.3g} {features.sheet.length_unit}. Intervals leave out each of "
+        f"{sample.block_count} blocks of the sheet in turn.",
+        "references": ["Margalit et al. 2023 (TDANN's code)"],
+        "smoothness_reach": reach,
+    }
+    if "orientation" in differences:
+        unit = features.sheet.length_unit
+        half = _half_distance(bins, differences["orientation"], unit)
+        findings.measures["similarity_half_distance"] = half
+        findings.add(_lateral_differences(subject, sample, differences["orientation"]))
+    return findings
+
+
+def _comparable(features: FeatureMap, name: str) -> Array:
+    """Flat, in degrees, octaves or the field's own units, and NaN where there is no value."""
+    field = np.where(features.valid(name), features.fields[name], np.nan).ravel()
+    return np.log2(np.where(field > 0, field, np.nan)) if name == "spatial_frequency" else field
+
+
+def _similarity(angles: Array) -> Array:
+    similarity: Array = np.cos(np.radians(2 * angles))
+    return similarity
+
+
+def _correlation(subject: Subject, sample: PairSample | None, angles: Array | None) -> Findings:
+    unit = subject.data.sheet.length_unit
+    if subject.responses is not None and subject.tuning is not None:
+        curve = correlation_by_distance(
+            subject.responses,
+            moments=subject.tuning.curves.moments,
+            seed=subject.rng("correlation"),
+        )
+        return response_findings(curve, unit)
+    if sample is None or angles is None:
+        return withheld(CORRELATION_MEASURES, "there are neither responses nor orientations")
+    curve = orientation_correlation(subject.features)
+    # The exact curve has no blocks, so the sample says how it would move without each one.
+    means = sample.binned(curve.pairs.edges).means(_similarity(angles))
+    curve = replace(curve, replicates=curve.mean + means.replicates - means.mean)
+    method = (
+        "With no responses, the correlation of two units was taken as cos 2Δθ, which is that of "
+        "cosine tuning curves, and averaged by distance over all pairs, with intervals from "
+        "leaving out blocks of the sheet."
+    )
+    return correlation_findings(curve, unit, method=method)
+
+
+def _half_distance(bins: BinnedPairs, angles: Array, unit: str) -> Measure:
+    means = bins.means(_similarity(angles))
+    value = halving_distance(bins.distance, means.mean, means.overall)
+    if not np.isfinite(value):
+        return Measure.withheld("orientation similarity does not fall to one half on the sheet")
+    others = [
+        halving_distance(bins.distance, row, overall)
+        for row, overall in zip(means.replicates, means.overall_replicates, strict=True)
+    ]
+    flat = np.where(np.isfinite(means.mean), means.overall, np.nan)
+    chance = halving_distance(bins.distance, flat, means.overall)
+    return from_replicates(value, np.array(others), within=(0, np.inf), chance=chance, unit=unit)
+
+
+def _lateral_differences(subject: Subject, sample: PairSample, angles: Array) -> Findings:
+    sheet = subject.features.sheet
+    choices = {
+        "the reach of the lateral connections": sheet.lateral_range,
+        "one column spacing": subject.spacing,
+        f"{_NEAR_SPACINGS} unit spacings": _NEAR_SPACINGS * sample.spacing,
+    }
+    source, reach = next((name, reach) for name, reach in choices.items() if reach)
+    bins = sample.binned(np.array([reach * 1.000_013]))
+    known = np.isfinite(angles)
+    near = known & (bins.bins == 0)
+    if not near.any():
+        return withheld(("lateral_share_under_45",), f"no two tuned units lie within {source}")
+    under = bins.means(np.where(known, angles < 45, np.nan))
+    share = from_replicates(
+        float(under.mean[0]), under.replicates[:, 0], within=(0, 1), chance=under.overall
+    )
+    # The gain over all pairs has its own interval, as a bias in preferences moves both shares.
+    gain = from_replicates(
+        float(under.mean[0] - under.overall), under.replicates[:, 0] - under.overall_replicates
+    )
+    classes = np.minimum(np.where(known, angles, 0) * (_ANGLE_BINS / 90), _ANGLE_BINS - 1)
+    lateral, everywhere = (
+        np.bincount(classes.astype(int), sample.weight * kept, _ANGLE_BINS)
+        for kept in (near, known)
+    )
+    table = {
+        "angle": (np.arange(_ANGLE_BINS) + 0.5) * 90 / _ANGLE_BINS,
+        "share": lateral / lateral.sum(),
+        "chance": everywhere / everywhere.sum(),
+    }
+    method = (
+        f"Orientation differences were counted among units within {reach:.3g} {sheet.length_unit} "
+        f"({source}), and for chance among all pairs."
+    )
+    return Findings(
+        measures={"lateral_share_under_45": share, "lateral_share_over_chance": gain},
+        tables={"lateral_orientation_differences": table},
+        settings={"lateral": {"method": method, "range": reach}},
+    )

@@ -1,0 +1,103 @@
+"""How many units are tuned, how sharply, and to which orientations."""
+
+import numpy as np
+
+from ...core import Array, FeatureMap, Findings, Measure, Sheet
+from ...measures.layout import positions_of
+from ...measures.pair_sample import spatial_blocks
+from ...measures.resampling import block_mean, block_sums, jackknife
+from ...measures.tuning import TUNING_ALPHA, Tuning
+from ..by_distance import withheld
+from .subject import Subject
+
+SELECTIVE_VARIANCE = 0.6
+"""TDANN's bound on the circular variance of a selective unit."""
+_ANGLE_BINS = 12
+_TUNING_MEASURES = ("dead_units", "untuned_units", "circular_variance", "selective_share")
+
+
+def preferences(subject: Subject) -> Findings:
+    """Counts of the units that were left out, each feature's selectivity, and orientation bias."""
+    findings = withheld(_TUNING_MEASURES, "there are no responses to gratings of many orientations")
+    if subject.tuning is not None:
+        findings.add(_tuning(subject.tuning))
+    if "orientation" in subject.features.fields and subject.features.valid("orientation").any():
+        findings.add(_distribution(subject.features))
+    return findings
+
+
+def _tuning(tuning: Tuning) -> Findings:
+    sheet, curves = tuning.features.sheet, tuning.curves
+    findings = Findings(notes=list(tuning.features.notes))
+    findings.measures["dead_units"] = Measure(value=int(tuning.dead.sum()), unit="units")
+    for name, selectivity in tuning.selectivity.items():
+        units = np.flatnonzero(np.isfinite(selectivity))
+        if name in ("orientation", "spatial_frequency"):
+            untuned = Measure(value=int(curves.alive.sum()) - units.size, unit="units")
+            findings.measures["untuned_units" if name == "orientation" else "sf_untuned_units"] = (
+                untuned
+            )
+        if units.size == 0:
+            findings.add(withheld((f"{name}_selectivity",), "no unit is tuned"))
+            continue
+        values, blocks = selectivity.ravel()[units], _blocks(sheet, units)
+        findings.measures[f"{name}_selectivity"] = block_mean(values, blocks)
+        if name == "orientation":
+            findings.measures["circular_variance"] = block_mean(1 - values, blocks)
+            findings.measures["selective_share"] = block_mean(
+                1 - values < SELECTIVE_VARIANCE, blocks
+            )
+    if locked := int(curves.phase_locked.sum()):
+        findings.notes.append(
+            f"{locked:,} units follow the gratings' phase with no change in their mean, so their "
+            "tuning is that of their amplitude over phase."
+        )
+    findings.settings["preferences"] = {
+        "method": _method(tuning),
+        "levels": {name: len(factor.levels) for name, factor in tuning.design.factors.items()},
+        "blanks": int(tuning.design.blank.sum()),
+        "repeats": curves.noise is not None,
+    }
+    return findings
+
+
+def _method(tuning: Tuning) -> str:
+    factors = tuning.design.factors
+    names = ", ".join(name.replace("_", " ") for name in factors)
+    text = f"Tuning curves ({names}) are the mean responses over the other stimulus properties"
+    text += ", less the response to blanks." if tuning.design.blank.any() else "."
+    if "orientation" in factors:
+        text += (
+            " The preferred orientation is the peak of a cosine fitted to the responses at "
+            f"{len(factors['orientation'].levels)} orientations."
+        )
+    if tuning.curves.noise is None:
+        return f"{text} With no repeated stimuli, only units with a flat curve count as untuned."
+    return (
+        f"{text} Units that failed an F test against their trial noise (p > {TUNING_ALPHA}) were "
+        "left out, unless such units agreed with their neighbors."
+    )
+
+
+def _distribution(features: FeatureMap) -> Findings:
+    units = np.flatnonzero(features.valid("orientation"))
+    angles = features.fields["orientation"].ravel()[units]
+    # Bins are centered on 0 and 90 degrees, where real and pixelated maps have their peaks.
+    classes = np.rint(angles * (_ANGLE_BINS / 180)).astype(np.intp) % _ANGLE_BINS
+    table = {
+        "angle": np.arange(_ANGLE_BINS) * 180 / _ANGLE_BINS,
+        "share": np.bincount(classes, minlength=_ANGLE_BINS) / units.size,
+    }
+    blocks, doubled = _blocks(features.sheet, units), np.radians(2 * angles)
+    sums = block_sums(blocks, np.cos(doubled), np.sin(doubled), np.ones(units.size, np.float32))
+    # The bias that would be left if each block's preferences were turned by a random angle.
+    chance = float(np.sqrt(np.pi / 4 * np.square(sums[:, :2]).sum()) / units.size)
+    measures = {
+        "orientation_bias": jackknife(sums, lambda x, y, n: np.hypot(x, y) / n, chance=chance),
+        "cardinal_bias": block_mean(np.cos(2 * doubled), blocks),
+    }
+    return Findings(measures=measures, tables={"preferred_orientations": table})
+
+
+def _blocks(sheet: Sheet, units: Array) -> Array:
+    return spatial_blocks(positions_of(sheet, units))
