@@ -34,6 +34,9 @@ def robustness(
     quick: Annotated[bool, typer.Option("--quick", help="APGD alone: an upper bound.")] = False,
     steps: Annotated[int, typer.Option(help="The steps of --quick.")] = 100,
     count: Annotated[int, typer.Option(help="How many of the images to draw.")] = 500,
+    crop: Annotated[
+        bool, typer.Option("--crop", help="Crop the center, as validation does, and do not pad.")
+    ] = False,
     classes: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Lines of 'FOLDER INDEX', if the network has no names."),
@@ -68,6 +71,7 @@ def robustness(
         quick=quick,
         steps=steps,
         count=count,
+        crop=crop,
         classes=classes,
         device=device,
         batch_size=batch_size,

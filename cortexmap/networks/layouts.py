@@ -83,7 +83,8 @@ def _image_maps(output: Tensor) -> Tensor:
                 f"A layer gives {tokens} tokens, which do not form a square of image patches. "
                 "Use --layout channels."
             )
-        return output[:, -(side**2) :].unflatten(1, (side, side)).permute(0, 3, 1, 2)
+        patches = output[:, -(side**2) :]
+        return patches.reshape(len(output), side, side, -1).permute(0, 3, 1, 2)
     # The input is square, so the two equal sides are the image's: Swin puts them first.
     channels_last = output.shape[1] == output.shape[2] != output.shape[3]
     return output.permute(0, 3, 1, 2) if channels_last else output

@@ -15,31 +15,39 @@ class NetworkOptions(Parameters):
     """The options of `load_network`, which every command on a network shares."""
 
     layers: str | None = Field(
-        None, description="The layers to record, as A,B. `info NETWORK` lists the usual ones."
+        default=None,
+        description="The layers to record, as A,B. `info NETWORK` lists the usual ones.",
     )
     layout: Literal["channels", "tiles"] | None = Field(
-        None,
+        default=None,
         description="channels: a grid of channels, each averaged over the image (the default). "
         "tiles: such a grid at every image position.",
     )
     positions: str | None = Field(
-        None, description="A folder with each layer's unit positions in mm, or one such file."
+        default=None,
+        description="A folder with each layer's unit positions in mm, or one such file.",
     )
     size: int | None = Field(
-        None, ge=8, le=2048, description="The input's side in pixels, if not the network's own."
+        default=None,
+        ge=8,
+        le=2048,
+        description="The input's side in pixels, if not the network's own.",
     )
     kernel: Literal["gaussian", "mean", "mexican-hat"] | None = Field(
-        None, description="llcnn: the pooling kernel, which those files do not store."
+        default=None, description="llcnn: the pooling kernel, which those files do not store."
     )
     range: float | None = Field(
-        None, gt=0, description="llcnn: the kernel's range, if not the paper's final one."
+        default=None, gt=0, description="llcnn: the kernel's range, if not the paper's final one."
     )
-    weights: str | None = Field(None, description="python: a state dict to load into the model.")
+    weights: str | None = Field(
+        default=None, description="python: a state dict to load into the model."
+    )
     normalize: Literal["none", "imagenet"] | None = Field(
-        None, description="python: give the model pixels in [0, 1], or standardize them first."
+        default=None,
+        description="python: give the model pixels in [0, 1], or standardize them first.",
     )
     untrained: bool = Field(
-        False, description="The control: the same architecture with fresh weights."
+        default=False, description="The control: the same architecture with fresh weights."
     )
 
     @field_validator("layers", mode="before")

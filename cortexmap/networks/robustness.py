@@ -34,6 +34,7 @@ def analyze_robustness(
     quick: bool = False,
     steps: int = STANDARD_STEPS,
     count: int = 500,
+    crop: bool = False,
     classes: PathLike | None = None,
     seed: int = 0,
     device: str = "auto",
@@ -44,12 +45,13 @@ def analyze_robustness(
 
     `images` has a folder for each class, and `count` of its images are drawn by `seed`. Budgets
     are in pixels scaled to [0, 1]. `quick` runs only `steps` of APGD, which gives an upper bound.
+    `crop` takes each image's center, as training's validation does, instead of padding it.
     """
     _check_request(network, [epsilon, *curve], norm, quick, steps, count)
     # The headline budget goes first, so that its figure does not depend on the curve.
     budgets = list(dict.fromkeys([epsilon, *sorted(filter(None, curve), reverse=True)]))
     attack = Attack(network=network, norm=norm, quick=quick, steps=steps, seed=seed % 2**31)
-    everything = image_folder(images, network.input_size)
+    everything = image_folder(images, network.input_size, crop=crop)
     with running_on(device, network.model) as place:
         outputs = _check_model(attack, everything, place)
         indices, rule = class_indices(
@@ -71,12 +73,13 @@ def analyze_robustness(
     table = _accuracy_table(broken_at, sorted([0, *budgets]))
     shares = [np.bincount(item, minlength=outputs) / done for item in (labels, np.hstack(guesses))]
     settings = {
-        "method": _method(attack, epsilon, shown, rule),
+        "method": _method(attack, epsilon, shown, rule, crop),
         "attack": "apgd-ce" if quick else "standard",
         "norm": norm,
         "epsilon": epsilon,
         "steps": steps,
         "image_size": shown.size,
+        "crop": crop,
         "images": done,
         "largest_perturbation": float(sizes.max()),
         "seed": seed,
@@ -176,11 +179,12 @@ def _measure(table: Table, budget: float, chance: float | None = None) -> Measur
     return Measure(value=value, low=low, high=high, chance=chance, unit=_UNIT)
 
 
-def _method(attack: Attack, epsilon: float, images: Stimuli, rule: str) -> str:
+def _method(attack: Attack, epsilon: float, images: Stimuli, rule: str, crop: bool) -> str:
     name = f"{attack.steps} steps of APGD-CE" if attack.quick else "standard AutoAttack"
+    fitting = "center-cropped" if crop else "fitted whole"
     return (
         f"Accuracy was measured on {len(images)} images of {images.name}, labeled by {rule} and "
-        f"fitted whole to {images.size} px, clean and under {name} ({attack.norm}, "
+        f"{fitting} to {images.size} px, clean and under {name} ({attack.norm}, "
         f"ε = {epsilon:g}, pixels in [0, 1]), with Clopper-Pearson intervals."
     )
 

@@ -33,4 +33,5 @@ class Tissue:
 
     def before(self, following: "Tissue") -> Array:
         """The positions once this layer is moved up, to share an edge with the `following` one."""
-        return self.positions - np.array([0, (self.height + following.height) / 2])
+        moved: Array = self.positions - np.array([0, (self.height + following.height) / 2])
+        return moved

@@ -74,6 +74,14 @@ def load_fitted(path: str | os.PathLike[str], size: int) -> Array:
     return fit_image(open_image(path, at_least=2 * size), size)
 
 
+def load_cropped(path: str | os.PathLike[str], size: int) -> Array:
+    """The central 7/8 of the shorter side, as accuracy is usually published: (size, size, 3)."""
+    image = open_image(path, at_least=2 * size)
+    x, y, half = image.width / 2, image.height / 2, min(image.size) * 7 / 16
+    box = x - half, y - half, x + half, y + half
+    return np.array(image.resize((size, size), Image.Resampling.BILINEAR, box=box))
+
+
 def _walk(folder: Path, prefix: str, ancestors: frozenset[Path]) -> list[str]:
     real = folder.resolve()
     if real in ancestors:  # A link back to a parent.

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from ..core import Array, Table
-from .images import find_images, load_fitted
+from .images import find_images, load_cropped, load_fitted
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,9 @@ class Stimuli:
             pool.shutdown(cancel_futures=True)
 
 
-def image_folder(folder: str | os.PathLike[str], size: int, *, name: str = "") -> Stimuli:
+def image_folder(
+    folder: str | os.PathLike[str], size: int, *, name: str = "", crop: bool = False
+) -> Stimuli:
     """Every image under `folder`. Its ``category`` is the folder that it lies in."""
     root = Path(folder)
     files = find_images(root)
@@ -54,7 +56,7 @@ def image_folder(folder: str | os.PathLike[str], size: int, *, name: str = "") -
         "category": _text([Path(file).parent.name or own_name for file in files]),
         "name": _text(files),
     }
-    pictures = [partial(load_fitted, root / file, size) for file in files]
+    pictures = [partial(load_cropped if crop else load_fitted, root / file, size) for file in files]
     return Stimuli(name or str(_text([own_name])[0]), size, table, pictures)
 
 

@@ -8,7 +8,7 @@ from PIL import Image
 
 from cortexmap.core import CortexmapError, UsageError
 from cortexmap.stimuli.choosing import load_stimuli
-from cortexmap.stimuli.images import find_images, fit_image, load_fitted, open_image
+from cortexmap.stimuli.images import find_images, fit_image, load_cropped, load_fitted, open_image
 
 PICTURE = np.kron(np.random.default_rng(0).integers(0, 256, (2, 3, 3)), np.ones((16, 16, 1)))
 PICTURE = PICTURE.astype(np.uint8)
@@ -100,6 +100,11 @@ def test_padding_continues_a_plain_background():
     fitted = fit_image(Image.fromarray(picture), 40)
     assert np.array_equal(fitted[10:30], picture)
     assert (fitted[:10] == 255).all() and (fitted[30:] == 255).all()
+
+
+def test_a_crop_keeps_the_central_seven_eighths(tmp_path):
+    path = save(tmp_path / "a.png")
+    assert np.array_equal(load_cropped(path, 28), PICTURE[2:30, 10:38])
 
 
 def test_real_odd_files_equal_a_full_decoding(real_data):

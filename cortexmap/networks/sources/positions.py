@@ -90,15 +90,16 @@ def _read(file: Path) -> tuple[Array, bool]:
         if file.suffix == ".pkl":
             values, is_tdann = _unpickled_coordinates(file), True
         elif file.suffix == ".npz":
-            with file.open("rb") as stream, np.lib.npyio.NpzFile(stream) as arrays:
-                size = sum(member.file_size for member in arrays.zip.infolist())  # type: ignore[union-attr]
-                check_size(str(file), size, MAX_ARRAY_BYTES, "bytes")
+            with zipfile.ZipFile(file) as archive:
+                size = sum(member.file_size for member in archive.infolist())
+            check_size(str(file), size, MAX_ARRAY_BYTES, "bytes")
+            with np.load(file) as arrays:
                 values, is_tdann = arrays["coordinates"], "dims" in arrays
         elif file.suffix == ".npy":
             values, is_tdann = np.load(file, mmap_mode="r"), False
         else:
             lines = file.read_text(encoding="utf-8-sig").lower().replace(" ", "").split()
-            values, is_tdann = [line.split(",") for line in lines if line != "x,y"], False
+            values, is_tdann = np.array([line.split(",") for line in lines if line != "x,y"]), False
         positions = np.array(values, np.float64)
         if positions.shape[1:] != (2,) or not positions.size or not np.isfinite(positions).all():
             raise ValueError(f"its shape is {positions.shape}, or a value is not finite")
