@@ -54,8 +54,7 @@ def read_image_set(folder: PathLike, *, validation: PathLike | None = None) -> I
     """
     root = Path(folder)
     if (root / "train").is_dir() and _has_class_folders(root / "train"):
-        beside = (root / name for name in _VALIDATION_NAMES)
-        validation = validation or next((path for path in beside if path.is_dir()), None)
+        validation = validation or validation_folder(root)
         root = root / "train"
     classes, images = _labeled(root)
     if len(classes) < 2:
@@ -67,6 +66,11 @@ def read_image_set(folder: PathLike, *, validation: PathLike | None = None) -> I
         return ImageSet(classes, images, _labeled(Path(validation), classes)[1], held_out=False)
     held = _hold_out(images.labels)
     return ImageSet(classes, images.subset(~held), images.subset(held), held_out=True)
+
+
+def validation_folder(folder: PathLike) -> Path | None:
+    """The validation split inside `folder`, if it has one."""
+    return next(filter(Path.is_dir, (Path(folder, name) for name in _VALIDATION_NAMES)), None)
 
 
 def _has_class_folders(folder: Path) -> bool:

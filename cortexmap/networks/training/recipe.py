@@ -33,6 +33,9 @@ class Recipe(Parameters):
     widths: str = Field("64,144,256,324", description="The channels of the four stages.")
     image_size: int = Field(64, ge=16, le=2048, description="The side of the input in pixels.")
     standardize: bool = Field(True, description="Center and scale pixels inside the network.")
+    residual_gain: float = Field(
+        0.1, ge=0, le=1, description="The gain that each block's residual branch starts with."
+    )
     epochs: int = Field(60, ge=1, le=100_000, description="Passes over the images.")
     batch_size: int = Field(256, ge=2, description="The most images in a step, over all ranks.")
     optimizer: Literal["muon", "sgd"] = Field(
@@ -91,6 +94,7 @@ _PRESETS: dict[str, dict[str, Any]] = {
         "widths": "64,144,256,529",
         "image_size": 224,
         "standardize": False,
+        "residual_gain": 1,
         "epochs": 100,
         "batch_size": 100,
         "optimizer": "sgd",

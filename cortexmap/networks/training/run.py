@@ -53,7 +53,8 @@ class Run:
         workers: int | None,
     ) -> None:
         self.images, self.recipe, self.ranks = images, recipe, ranks
-        self.network = LLCNN(network_config(recipe, images.classes), seed=seed).to(ranks.device)
+        config = network_config(recipe, images.classes)
+        self.network = LLCNN(config, seed=seed, residual_gain=recipe.residual_gain).to(ranks.device)
         self.stepper = Stepper(ranks.share_gradients(self.network), recipe, dtype)
         self.batches = Batches(images, recipe, ranks, seed=seed, workers=workers)
 
