@@ -25,7 +25,7 @@ def map_orientation(
     """Each unit's angle in [0, 180). `values` are those of `variable`, NaN where masked."""
     degrees = values * _degrees_per_unit(values, variable, options, notes)
     span = np.nanmax(degrees) - np.nanmin(degrees)
-    meaning = options.full_circle
+    meaning: str | None = options.full_circle
     if meaning is None and span > 180 * 1.05:
         meaning = _meaning_of_full_circle(degrees, variable, options)
         notes.append(
@@ -38,8 +38,10 @@ def map_orientation(
 def stimulus_orientation(variable: Variable, options: ImportOptions, notes: list[str]) -> Array:
     """Each stimulus's angle in [0, 360), NaN for a blank."""
     values = np.atleast_1d(variable.numbers()).astype(np.float64)
-    if np.isnan(values).all():
-        return values
+    if not np.nan_to_num(values).any():
+        return np.mod(as_drawn(values, options), 360)
+    if set(values[values < 0]) == {-1} and np.nanmax(values) > 1:
+        raise UsageError(f"{variable.name} has -1 among its angles. Leave a blank's cell empty.")
     plainly_degrees = np.nanmax(np.abs(values)) > 2 * math.pi * _SLACK and not _are_bins(values)
     if plainly_degrees and not (options.angles or options.angle_step):
         scale = 1.0
@@ -132,7 +134,7 @@ def _fills(values: Array, cycle: float) -> bool:
 def _neighbor_steps(values: Array) -> Array:
     """The size of each step between neighboring pixels."""
     steps = np.abs(np.concatenate([np.diff(values, axis=axis).ravel() for axis in (0, 1)]))
-    return steps[np.isfinite(steps)]
+    return np.asarray(steps[np.isfinite(steps)])
 
 
 def _wraps(values: Array, cycle: float) -> bool:

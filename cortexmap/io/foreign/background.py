@@ -6,6 +6,8 @@ from ...core import Array, UsageError
 from .options import ImportOptions
 
 _SAMPLE = 250_000
+_FEW = 64
+"""Among so few values, the constant is likely to be a real one as well."""
 _CLEARLY, _PERHAPS = 8, 2.5
 """How many times more common than any other value the constant is."""
 
@@ -39,6 +41,11 @@ def without_background(
         return values
     outside = values == constant
     share = f"{outside.mean():.0%} of {name} is exactly {constant:.6g}"
+    if values.ndim == 1 and most >= _CLEARLY * runner_up and len(distinct) <= _FEW:
+        raise UsageError(
+            f"{share}, which may be a placeholder. Choose the tuned cells with --where, mask the "
+            f"value with --background {constant:.6g}, or keep it with --background none."
+        )
     if most < _CLEARLY * runner_up:
         if values.ndim != 2 or not _fills_border(outside):
             return values

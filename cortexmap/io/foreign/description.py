@@ -41,12 +41,14 @@ def _describe_ours(contents: Contents) -> Record:
                 fields.append({"sheet": sheet, "name": name, **_summary(values[data.sheet.mask])})
         if isinstance(data, Responses):
             stimuli = data.stimuli
+    # What an import inferred is among the notes too.
+    stated = {name: value for name, value in origin.parameters.items() if name != "inferred"}
     return {
         "format": "cortexmap",
         "sheets": summary["sheets"],
         "fields": fields,
         "stimuli": [{"name": name, **_summary(column)} for name, column in stimuli.items()],
-        "source": summary["source"],
+        "source": summary["source"] | {"parameters": stated},
         "provenance": {"command": origin.command, "versions": origin.versions},
         "notes": summary["notes"],
     }

@@ -1,7 +1,7 @@
 """Any lab file as a list of variables. A format's library is imported only for that format."""
 
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -45,6 +45,8 @@ class Source:
     open_files: ExitStack
     notes: list[str]
     decimal: str | None
+    expected_rows: Collection[int]
+    """The lengths that a table of stimuli could have."""
 
 
 def format_of(path: Path) -> str:
@@ -72,14 +74,16 @@ def format_of(path: Path) -> str:
 
 
 @contextmanager
-def opened(path: Path, notes: list[str], decimal: str | None = None) -> Iterator[list[Variable]]:
+def opened(
+    path: Path, notes: list[str], decimal: str | None = None, expected_rows: Collection[int] = ()
+) -> Iterator[list[Variable]]:
     """The file's variables, which can be read inside the block. Errors there name the file."""
     try:
         module, function = _READERS[format_of(path)]
         reader = getattr(import_module(f".{module}", __package__), function)
         with ExitStack() as open_files:
             with reading_library():
-                variables = list(reader(Source(path, open_files, notes, decimal)))
+                variables = list(reader(Source(path, open_files, notes, decimal, expected_rows)))
             yield variables
     except CortexmapError as error:
         if not str(error).startswith(str(path)):
@@ -88,7 +92,7 @@ def opened(path: Path, notes: list[str], decimal: str | None = None) -> Iterator
 
 
 def read_npy(source: Source) -> list[Variable]:
-    return _numpy_array("array", partial(source.path.open, "rb"))
+    return _numpy_array("array", lambda: source.path.open("rb"))
 
 
 def read_npz(source: Source) -> Iterator[Variable]:

@@ -36,6 +36,8 @@ class Placement:
 def split_positions(roles: Roles) -> Roles:
     """`roles` with ``x`` and ``y`` in the place of ``positions``."""
     roles = dict(roles)
+    if "x" in roles and roles["x"] is roles.get("y"):
+        roles["positions"] = roles["x"]
     if pairs := roles.pop("positions", None):
         if len(pairs.axes) != 2 or 2 not in pairs.axes:
             raise UsageError(
@@ -59,7 +61,7 @@ def read_mask(roles: Roles, shape: tuple[int, ...], options: ImportOptions) -> A
             f"The mask {mask.name} is {shape_text(mask.axes)}, but the units are "
             f"{shape_text(shape)}. Name another with --mask, or give --mask none."
         )
-    inside = np.nan_to_num(mask.numbers()) != 0
+    inside: Array = np.nan_to_num(mask.numbers()) != 0
     return ~inside if (options.mask or "").startswith("~") else inside
 
 
@@ -136,7 +138,7 @@ def _coordinates(roles: Roles, shape: tuple[int, ...]) -> tuple[Array, Array]:
 def _image_step(x: Array, y: Array) -> float | None:
     """The pixel size, if x grows evenly along the rows and y changes as much down the columns."""
     step = float(x[0, -1] - x[0, 0]) / (x.shape[1] - 1)
-    rows, columns = np.indices(x.shape, sparse=True)
+    rows, columns = np.arange(x.shape[0])[:, None], np.arange(x.shape[1])
     down = step if y[1, 0] > y[0, 0] else -step
     errors = np.maximum(np.abs(x - x[0, 0] - columns * step), np.abs(y - y[0, 0] - rows * down))
     return step if errors.max() < _TOLERANCE * step else None

@@ -20,20 +20,20 @@ def widen(
     labels = {role: roles[role] for role in (*LABELS, "condition") if role in roles}
     if "x" not in roles:
         raise UsageError("The cells have no positions. Give --x and --y, or --cell-table.")
-    if not labels:
-        raise UsageError(
-            f"{response.name} is one column, so another must say what each row's stimulus was. "
-            "Name it with --orientation or --condition, or name several columns with --responses."
-        )
     for column in roles.values():
         if column.axes != response.axes:
             raise CortexmapError(
                 f"{column.name} has {column.size} values, but {response.name} has {response.size}."
             )
     cell, cell_rows = _groups([roles[role] for role in ("cell", "x", "y") if role in roles])
-    stimulus, stimulus_rows = _groups(list(labels.values()))
+    if not labels and len(cell_rows) < 0.75 * response.size:
+        raise UsageError(
+            f"{response.name} has several rows for a cell, so a column must say what each row's "
+            "stimulus was. Name it with --orientation or --condition."
+        )
+    stimulus, stimulus_rows = _groups(list(labels.values()) or [Variable.of("", 0 * cell)])
     shape = len(stimulus_rows), len(cell_rows)
-    if min(shape) < 2 or shape[0] * shape[1] > 4 * response.size:
+    if shape[1] < 2 or shape[0] * shape[1] > 4 * response.size:
         raise UsageError(
             f"The {response.size:,} rows have {shape[1]:,} cells and {shape[0]:,} stimuli, so they "
             "are not each cell's responses to a set of stimuli. For a table of preferences, give "
@@ -54,8 +54,7 @@ def widen(
         rows = _rows_of_table(columns.get("condition"), stimuli)
         columns |= {name: _rows(column, rows) for name, column in stimuli.items()}
     wide = {role: _rows(roles[role], cell_rows) for role in ("x", "y", "mask") if role in roles}
-    names = tuple(map(str, range(shape[0])))
-    matrix = Variable(response.name, shape, means.dtype, lambda: means, parts=names)
+    matrix = Variable(response.name, shape, means.dtype, lambda: means, parts=("",) * shape[0])
     return wide | {"responses": matrix}, columns
 
 

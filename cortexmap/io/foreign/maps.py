@@ -53,7 +53,8 @@ def _common_shape(present: Roles, *, placed: bool) -> tuple[int, ...]:
     if len(shape) == 2 and shape[1] <= 4 and shape[0] > 4 * shape[1] and not placed:
         raise UsageError(
             f"{first} looks like a list of cells, not an image. Name its columns, as in "
-            f"--x '{first.name}[:,0]' --y '{first.name}[:,1]' {flag(first_role)} '{first.name}[:,2]'."
+            f"--x '{first.name}[:,0]' --y '{first.name}[:,1]' "
+            f"{flag(first_role)} '{first.name}[:,2]'."
         )
     check_size(f"The map {first.name}", int(np.prod(shape)), MAX_UNITS, "units")
     for role, other in others:
@@ -143,7 +144,7 @@ def _signed(values: Array, variable: Variable, options: ImportOptions, notes: li
     if low < 0:
         return values
     found = f"{variable.name} runs from {low:.4g} to {high:.4g}"
-    scales = [(0, 1), (1, 7), (0, 255)]
+    scales: list[tuple[float, float]] = [(0, 1), (1, 7), (0, 255)]
     if low < high and np.isin(values[np.isfinite(values)], (low, high)).all():
         scales.insert(0, (low, high))
     for least, most in scales:

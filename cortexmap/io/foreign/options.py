@@ -15,64 +15,97 @@ class ImportOptions(Parameters):
     """The options of ``cortexmap import`` and of `read_foreign`."""
 
     orientation: str | None = Field(
-        None, description="The array or column of angles, of complex q·exp(2iθ), or a picture."
+        default=None,
+        description="The array or column of angles, of complex q·exp(2iθ), or a picture.",
     )
-    selectivity: str | None = Field(None, description="The strength of orientation tuning.")
-    ocular_dominance: str | None = Field(None, description="The array or column of eye preference.")
-    spatial_frequency: str | None = Field(None, description="Likewise, in cycles per any length.")
-    color: str | None = Field(None, description="Likewise, growing with the preference for color.")
+    selectivity: str | None = Field(default=None, description="The strength of orientation tuning.")
+    ocular_dominance: str | None = Field(
+        default=None, description="The array or column of eye preference."
+    )
+    spatial_frequency: str | None = Field(
+        default=None, description="Likewise, in cycles per any length."
+    )
+    color: str | None = Field(
+        default=None, description="Likewise, growing with the preference for color."
+    )
     mask: str | None = Field(
-        None, description="An array or file, nonzero where units count. ~NAME inverts it."
+        default=None, description="An array or file, nonzero where units count. ~NAME inverts it."
     )
-    x: str | None = Field(None, description="The units' horizontal positions.")
-    y: str | None = Field(None, description="The units' vertical positions.")
-    positions: str | None = Field(None, description="One array of x, y pairs.")
+    x: str | None = Field(default=None, description="The units' horizontal positions.")
+    y: str | None = Field(default=None, description="The units' vertical positions.")
+    positions: str | None = Field(default=None, description="One array of x, y pairs.")
     responses: str | None = Field(
-        None, description="A stack of images, a matrix, or columns (A,B,C or FIRST..LAST or 'r_*')."
+        default=None,
+        description="A stack of images, a matrix, or columns (A,B,C or FIRST..LAST or 'r_*').",
     )
-    kind: Kind | None = Field(None, description="What a lone array or picture holds.")
+    kind: Kind | None = Field(default=None, description="What a lone array or picture holds.")
 
-    stimuli: Path | None = Field(None, description="A CSV table with a row for each stimulus.")
+    stimuli: Path | None = Field(
+        default=None, description="A CSV table with a row for each stimulus."
+    )
     stimulus_axis: int | None = Field(
-        None, ge=0, le=2, description="The axis of the responses that runs over stimuli, from 0."
+        default=None,
+        ge=0,
+        le=2,
+        description="The axis of the responses that runs over stimuli, from 0.",
     )
-    negate: bool = Field(False, description="Responses are negative, as in intrinsic imaging.")
+    negate: bool = Field(
+        default=False, description="Responses are negative, as in intrinsic imaging."
+    )
 
-    where: str | None = Field(None, description="Keep matching rows: 'layer=L2|L3, snr>2'.")
+    where: str | None = Field(default=None, description="Keep matching rows: 'layer=L2|L3, snr>2'.")
     cell: str | None = Field(
-        None, description="The column that names each row's cell; HERE=THERE with --cell-table."
+        default=None,
+        description="The column that names each row's cell; HERE=THERE with --cell-table.",
     )
-    cell_table: Path | None = Field(None, description="A second table, with a row for each cell.")
-    condition: str | None = Field(None, description="The column that names each row's stimulus.")
-    decimal: Literal["point", "comma"] | None = Field(None, description="A table's decimal mark.")
+    cell_table: Path | None = Field(
+        default=None, description="A second table, with a row for each cell."
+    )
+    condition: str | None = Field(
+        default=None, description="The column that names each row's stimulus."
+    )
+    decimal: Literal["point", "comma"] | None = Field(
+        default=None, description="A table's decimal mark."
+    )
 
     angles: Literal["degrees", "radians", "turns"] | None = Field(
-        None, description="The unit of angles. With turns, 0 to 1 covers all orientations."
+        default=None, description="The unit of angles. With turns, 0 to 1 covers all orientations."
     )
     angle_step: float | None = Field(
-        None, gt=0, description="The degrees in one stored unit, such as 22.5 for bin numbers."
+        default=None,
+        gt=0,
+        description="The degrees in one stored unit, such as 22.5 for bin numbers.",
     )
     full_circle: Literal["directions", "doubled"] | None = Field(
-        None, description="What a map's angles are if they span 360°."
+        default=None, description="What a map's angles are if they span 360°."
     )
-    clockwise: bool = Field(False, description="Angles grow clockwise as drawn.")
-    angle_offset: float = Field(0, description="Degrees to add, such as 90 if 0 is vertical.")
-    binocular: float | None = Field(None, description="The ocular dominance of a binocular unit.")
-    octaves: bool = Field(False, description="Spatial frequencies are stored as their log2.")
+    clockwise: bool = Field(default=False, description="Angles grow clockwise as drawn.")
+    angle_offset: float = Field(
+        default=0, description="Degrees to add, such as 90 if 0 is vertical."
+    )
+    binocular: float | None = Field(
+        default=None, description="The ocular dominance of a binocular unit."
+    )
+    octaves: bool = Field(
+        default=False, description="Spatial frequencies are stored as their log2."
+    )
     key: str | None = Field(
-        None,
+        default=None,
         description="A picture's colors from 0° to 180°: a colormap's name, a list of colors, "
         "a picture of the color bar, or a CSV table.",
     )
     background: str | None = Field(
-        None, description="The value or color that marks the outside, or none."
+        default=None, description="The value or color that marks the outside, or none."
     )
 
-    pixel_size: str | None = Field(None, description="A pixel's side, such as 12.9um.")
-    length_unit: str | None = Field(None, description="The unit of x and y: um, mm, cm, m or px.")
-    periodic: bool = Field(False, description="Opposite edges join.")
+    pixel_size: str | None = Field(default=None, description="A pixel's side, such as 12.9um.")
+    length_unit: str | None = Field(
+        default=None, description="The unit of x and y: um, mm, cm, m or px."
+    )
+    periodic: bool = Field(default=False, description="Opposite edges join.")
     origin: Literal["upper", "lower"] | None = Field(
-        None, description="Where y = 0 is drawn: upper for arrays and lower for x, y unless given."
+        default=None,
+        description="Where y = 0 is drawn: upper for arrays and lower for x, y unless given.",
     )
 
     @field_validator("pixel_size", "background", mode="before")

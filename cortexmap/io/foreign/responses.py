@@ -16,7 +16,7 @@ from .variables import Variable, shape_text
 def build_responses(
     roles: Roles, variables: Sequence[Variable], options: ImportOptions, notes: list[str]
 ) -> Responses:
-    columns = read_stimulus_columns(options, notes)
+    columns = read_stimulus_columns(roles["responses"], options, notes)
     if len(roles["responses"].axes) == 1:
         roles, columns = widen(roles, columns, notes)
     source = roles["responses"]
@@ -28,7 +28,7 @@ def build_responses(
         )
     if not columns:
         columns = {r: roles[r] for r in LABELS if r in roles and roles[r].size in source.axes}
-    if not columns and source.parts:
+    if not columns and any(source.parts):
         columns = labels_in_names(source.parts, options)
     axis = _stimulus_axis(source, roles, columns, options, notes)
     stack = np.moveaxis(source.numbers(), axis, 0)

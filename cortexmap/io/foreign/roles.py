@@ -1,17 +1,14 @@
 """Which variable is what: as the options say, or by its name, or because it is the only one."""
 
-import re
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 from pathlib import Path
-
-import numpy as np
 
 from ...core import UsageError
 from .formats import opened
 from .lengths import unit_named
 from .options import ImportOptions
 from .variables import Variable, find, listing
+from .wide_tables import numbered_columns, response_columns, side_by_side
 
 Roles = dict[str, Variable]
 
@@ -35,7 +32,8 @@ _NAMES = {
 }
 _QUALIFIERS = {"map", "pref", "preferred", "preference", "pos", "position", "cpd", "cycles"}
 _QUALIFIERS |= {"deg", "degree", "degrees", "rad", "radians"}
-_TEXT_ROLES = ("cell", "condition", "eye", "category", "color")
+_OF_STIMULI = ("cell", "condition", "phase", "eye", "category")
+"""Columns that matter only beside responses."""
 
 
 def flag(role: str) -> str:
@@ -54,16 +52,19 @@ def assign_roles(variables: Sequence[Variable], options: ImportOptions, notes: l
     for role in _NAMES:
         if role not in told and getattr(options, role, None) != "none":
             roles |= _by_name(role, variables, roles, told)
-    if "positions" in told or {"x", "y"} <= set(roles):
-        for role in ("x", "y") if "positions" in told else ("positions",):
-            roles.pop(role, None)
+    if "positions" in told:
+        roles = {role: variable for role, variable in roles.items() if role not in ("x", "y")}
+    elif "x" in roles and "y" in roles:
+        roles.pop("positions", None)
     kind = options.kind and options.kind.replace("-", "_")
     if kind and kind not in roles and len(guessed := set(roles) & set(FEATURES) - told) == 1:
         roles[kind] = roles.pop(guessed.pop())
+    if not kind and _only_labels(variables, roles, told):
+        kind = "responses"
     if not any(role in roles for role in ([kind] if kind else [*FEATURES, "responses"])):
         roles |= _lone_array(variables, roles, kind, options)
     _choose_map_or_responses(roles, told | {kind or ""}, options)
-    found = [f"{role.replace('_', ' ')} from {roles[role]}" for role in roles if role not in told]
+    found = [f"{roles[role]} as {role.replace('_', ' ')}" for role in roles if role not in told]
     if found:
         notes.append(f"Read {', '.join(found)}.")
     return roles
@@ -76,7 +77,7 @@ def _as_told(variables: Sequence[Variable], options: ImportOptions, notes: list[
         if text is None or text == "none":
             continue
         if role == "responses":
-            roles[role] = _response_columns(variables, text) or find(variables, text, flag(role))
+            roles[role] = response_columns(variables, text) or find(variables, text, flag(role))
         elif role == "mask":
             roles[role] = _mask(variables, text.removeprefix("~"), notes)
         else:
@@ -108,7 +109,10 @@ def _by_name(role: str, variables: Sequence[Variable], roles: Roles, told: set[s
     if groups:
         near = [variable for variable in matches if variable.group in groups]
         matches = near or [variable for variable in matches if not variable.group]
-    if role in ("cell", "condition", "phase", "eye", "category"):
+    if role == "mask":
+        # In a table, ROI is a cell's number.
+        matches = [item for item in matches if len(item.axes) > 1 or "mask" in item.words]
+    if role in _OF_STIMULI:
         matches = [variable for variable in matches if len(variable.axes) == 1][:1]
     if len(matches) > 1:
         raise UsageError(
@@ -118,17 +122,27 @@ def _by_name(role: str, variables: Sequence[Variable], roles: Roles, told: set[s
     return {role: matches[0]} if matches else {}
 
 
+def _only_labels(variables: Sequence[Variable], roles: Roles, told: set[str]) -> bool:
+    """Whether the features that were found are short lists that may label another array's axis."""
+    features = [roles[role] for role in FEATURES if role in roles]
+    units = {length for role in ("x", "positions") if role in roles for length in roles[role].axes}
+    if not features or told & set(FEATURES):
+        return False
+    lengths = {n for item in variables if len(item.axes) > 1 for n in item.axes}
+    return all(len(f.axes) == 1 and f.size in lengths - units for f in features)
+
+
 def _lone_array(
     variables: Sequence[Variable], roles: Roles, kind: str | None, options: ImportOptions
 ) -> Roles:
     free = [item for item in variables if item not in roles.values() and item.size > 1]
     placed = "x" in roles or "positions" in roles
-    if placed and kind in (None, "responses") and (columns := _numbered_columns(free)):
-        return {"responses": _side_by_side(columns)}
+    if placed and kind in (None, "responses") and (columns := numbered_columns(free)):
+        return {"responses": side_by_side(columns)}
     numeric = [item for item in free if item.is_numeric]
     arrays = [item for item in numeric if len(item.axes) > 1] or (numeric if placed else [])
     if not arrays:
-        for item in free:
+        for item in variables:
             if item.dtype.hasobject:
                 item.load()  # It says why such arrays are refused.
         raise UsageError(
@@ -166,13 +180,12 @@ def _kind_of(array: Variable, roles: Roles, options: ImportOptions) -> str:
 def _choose_map_or_responses(roles: Roles, told: set[str], options: ImportOptions) -> None:
     """Beside responses, a feature labels the stimuli if it is a list, and is otherwise a map."""
     if "responses" not in roles:
-        for role in _TEXT_ROLES + ("phase",):
-            if (
-                role in roles
-                and role not in told
-                and not (role == "color" and roles[role].is_numeric)
-            ):
-                del roles[role]
+        for role in set(_OF_STIMULI) - told:
+            roles.pop(role, None)
+        color = roles.get("color")
+        if color and "color" not in told and (not color.is_numeric or len(color.axes) > 2):
+            # These are the colors of a plot.
+            del roles["color"]
         return
     responses = roles["responses"]
     per_unit = roles["x"].axes if "x" in roles and len(responses.axes) > 1 else None
@@ -189,45 +202,3 @@ def _choose_map_or_responses(roles: Roles, told: set[str], options: ImportOption
         )
     for role in ["responses"] if told & set(maps) else maps:
         del roles[role]
-
-
-def _response_columns(variables: Sequence[Variable], text: str) -> Variable | None:
-    """Several columns or images as one array, if `text` is a list, a range or a pattern."""
-    if any(variable.name == text for variable in variables) or text.endswith("]"):
-        return None
-    if ".." in text:
-        first, last = (
-            variables.index(find(variables, end, "--responses")) for end in text.split("..", 1)
-        )
-        chosen = list(variables[first : last + 1])
-    elif "*" in text or "?" in text:
-        chosen = [variable for variable in variables if fnmatchcase(variable.name, text)]
-    elif "," in text:
-        chosen = [find(variables, name, "--responses") for name in text.split(",")]
-    else:
-        return None
-    if len({variable.axes for variable in chosen}) != 1:
-        raise UsageError(
-            f"--responses {text} must match arrays of one shape, but it matches {listing(chosen)}. "
-            f"The file holds {listing(variables)}."
-        )
-    return _side_by_side(chosen)
-
-
-def _numbered_columns(variables: Sequence[Variable]) -> list[Variable]:
-    """The columns named like ``ori_0``, ``ori_45``, ..., if there is one such family."""
-    families: dict[str, list[Variable]] = {}
-    for variable in variables:
-        stem, count = re.subn(r"\d+(\.\d+)?", "#", variable.name)
-        if count == 1 and len(variable.axes) == 1:
-            families.setdefault(stem, []).append(variable)
-    large = [family for family in families.values() if len(family) > 2]
-    return large[0] if len(large) == 1 else []
-
-
-def _side_by_side(parts: Sequence[Variable]) -> Variable:
-    stack = np.stack([part.numbers() for part in parts])
-    names = tuple(part.name for part in parts)
-    return Variable(
-        f"{names[0]}..{names[-1]}", stack.shape, stack.dtype, lambda: stack, parts=names
-    )

@@ -11,6 +11,7 @@ import numpy as np
 from ...core import Array, CortexmapError, UsageError
 from .formats import opened
 from .options import ImportOptions
+from .roles import FEATURES, role_by_name
 from .variables import Variable, find
 
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -71,7 +72,14 @@ def join_cells(
         key = find(columns, there or here, "--cell")
         rows = matching_rows(cells, key)
         taken = {variable.name for variable in variables}
-        added = [item for item in columns if item.axes == key.axes and item.name not in taken]
+        # A cell's own preference must not pass for a label of the stimuli.
+        added = [
+            item
+            for item in columns
+            if item.axes == key.axes
+            and item.name not in taken
+            and not (options.responses and role_by_name(item) in FEATURES)
+        ]
         return [
             *variables,
             *(

@@ -18,16 +18,18 @@ _EYES = {"left": "left", "l": "left", "right": "right", "r": "right"}
 _EYES |= {"": "", "both": "", "none": "", "blank": "", "nan": ""}
 
 
-def read_stimulus_columns(options: ImportOptions, notes: list[str]) -> dict[str, Variable]:
+def read_stimulus_columns(
+    responses: Variable, options: ImportOptions, notes: list[str]
+) -> dict[str, Variable]:
     """The columns of ``--stimuli``, with the ones that have a fixed meaning under that name."""
     if options.stimuli is None:
         return {}
-    with opened(options.stimuli, notes, options.decimal) as variables:
+    with opened(options.stimuli, notes, options.decimal, responses.axes) as variables:
         if any(len(item.axes) > 1 for item in variables) or [v.name for v in variables] == [
             "matrix"
         ]:
             raise UsageError(
-                f"A stimulus table needs a header that names its columns, such as {', '.join(LABELS)}."
+                f"A stimulus table needs a header, with names such as {', '.join(LABELS)}."
             )
         columns = {}
         for variable in sorted(variables, key=lambda item: item.name not in LABELS):

@@ -13,7 +13,7 @@ import numpy as np
 from ...core import Array, CortexmapError, UsageError
 from ...core.limits import MAX_ARRAY_BYTES, check_size
 
-_NO_VALUE = {"", "nan", "na", "n/a", "#n/a", "null", "none", "blank", "-", "--", "–", "—"}
+NO_VALUE = {"", "nan", "na", "n/a", "#n/a", "null", "none", "blank", "-", "--", "–", "—"}
 _LISTED = 12
 
 
@@ -56,7 +56,7 @@ class Variable:
     @property
     def axes(self) -> tuple[int, ...]:
         """The shape without the axes of length 1, which MATLAB gives to every vector."""
-        return tuple(length for length in self.shape if length != 1)
+        return self.shape if self.parts else tuple(length for length in self.shape if length != 1)
 
     @property
     def is_numeric(self) -> bool:
@@ -93,7 +93,7 @@ class Variable:
             raise UsageError(f"{self.name} is complex, which only --orientation may be.")
         if values.dtype.kind not in "biuf":
             values = self._parsed()
-        real = values.astype(np.result_type(values.dtype, np.float32))
+        real = np.array(values, np.result_type(values.dtype, np.float32))
         real[np.isinf(real)] = np.nan
         return real
 
@@ -106,7 +106,7 @@ class Variable:
             text = str(texts[index]).strip()
             if text.lower() in ("true", "false", "yes", "no"):
                 numbers[index] = text.lower() in ("true", "yes")
-            elif text.lower() not in _NO_VALUE:
+            elif text.lower() not in NO_VALUE:
                 try:
                     numbers[index] = float(text)
                 except ValueError:

@@ -1,0 +1,163 @@
+import numpy as np
+import pandas as pd
+import pytest
+from lab_files import degrees_of, imported, planted_polar
+
+from cortexmap.core import CortexmapError, UsageError
+
+RNG = np.random.default_rng(0)
+CELLS = pd.DataFrame(
+    {
+        "id": 864691135738006641 + np.arange(24),
+        "x_um": RNG.uniform(0, 2500, 24).round(2),
+        "y_um": RNG.uniform(-500, 500, 24).round(2),
+        "pref_ori": np.arange(24) * 7.5,
+        "layer": ["L2/3", "L4", "L5"] * 8,
+    }
+)
+ANGLES = [0, 45, 90, 135]
+TUNING = RNG.normal(size=(4, 24)).round(3)
+MATRIX = degrees_of(planted_polar((12, 14), spacing=6)).round(2)
+
+
+def written(folder, text, name="table.csv"):
+    (folder / name).write_bytes(text.encode())
+    return folder / name
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CELLS.to_csv(index=False),
+        CELLS.to_csv(),
+        CELLS.to_csv(index_label=False),
+        CELLS.to_csv(index=False, sep=";", decimal=","),
+        CELLS.to_csv(index=False, decimal=","),
+        CELLS.to_csv(index=False, sep="\t", quoting=1),
+        CELLS.to_string(index=False),
+        CELLS.to_csv(index=False) + "Total,1,2,3000,\nExported on Monday\n",
+        "Cell,Place,,Tuning,\n" + CELLS.to_csv(index=False),
+        "id,x,y,angle,layer\n,um,um,deg,\n" + CELLS.to_csv(index=False, header=False),
+        "\ufeff" + CELLS.to_csv(index=False, lineterminator="\r\n"),
+        "Mouse 12, left hemisphere\n\n" + CELLS.to_csv(index=False) + ",,,,\n\n",
+        "Mouse 12,,,,\n" + CELLS.to_csv(index=False).replace("-", "−"),
+        "# made on Monday\n# " + CELLS.to_csv(index=False),
+        CELLS.to_csv(index=False, float_format="{:,.2f}".format),
+        CELLS.rename(columns={"x_um": " X (µm)", "y_um": "Y [µm] "}).to_csv(index=False),
+    ],
+    ids=lambda text: repr(text[:30]),
+)
+def test_one_table_as_people_save_it(tmp_path, text):
+    features = imported(written(tmp_path, text))
+    np.testing.assert_allclose(features.sheet.positions * 1000, CELLS[["x_um", "y_um"]])
+    np.testing.assert_allclose(features.fields["orientation"], CELLS.pref_ori)
+    assert (features.sheet.length_unit, features.sheet.origin) == ("mm", "lower")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"header": False, "index": False},
+        {"header": False, "index": False, "sep": ";", "decimal": ","},
+        {"header": False, "index": False, "sep": " ", "na_rep": "NaN"},
+        {"index": False},
+        {},
+        {"header": [f"V{n + 1}" for n in range(14)], "index": False, "na_rep": "NA"},
+        {"header": [f"V{n + 1}" for n in range(14)]},
+    ],
+)
+def test_one_matrix_as_people_save_it(tmp_path, options):
+    matrix = MATRIX.copy()
+    matrix[0] = matrix[5] = matrix[:, 0] = matrix[:, -1] = np.nan
+    features = imported(written(tmp_path, pd.DataFrame(matrix).to_csv(**options)))
+    np.testing.assert_allclose(features.fields["orientation"], matrix, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("where", "rows"),
+    [
+        ("layer == 'L4'", CELLS.layer == "L4"),
+        ("layer=L2/3|L5, y_um > 0", (CELLS.layer != "L4") & (CELLS.y_um > 0)),
+        ("id != 864691135738006642", CELLS.index != 1),
+    ],
+)
+def test_row_filter(tmp_path, where, rows):
+    features = imported(written(tmp_path, CELLS.to_csv()), where=where, angles="degrees")
+    np.testing.assert_allclose(features.fields["orientation"], CELLS.pref_ori[rows])
+
+
+def test_bin_numbers_need_a_step(tmp_path):
+    path = written(tmp_path, CELLS.assign(pref_ori=np.arange(24) % 8).to_csv())
+    with pytest.raises(UsageError, match=r"--angle-step 22\.5"):
+        imported(path)
+    assert imported(path, angle_step=22.5).fields["orientation"][:3].tolist() == [0, 22.5, 45]
+
+
+@pytest.mark.parametrize("responses", [None, "r0..r135", "r*", "r0,r45,r90,r135"])
+def test_wide_table(tmp_path, responses):
+    columns = {f"r{angle}": row for angle, row in zip(ANGLES, TUNING, strict=True)}
+    table = CELLS.drop(columns="pref_ori").assign(**columns)
+    read = imported(written(tmp_path, table.to_csv()), responses=responses)
+    np.testing.assert_allclose(read.values, TUNING, rtol=1e-6)
+    assert read.stimuli["orientation"].tolist() == ANGLES
+
+
+def long_table():
+    trials = [
+        CELLS[["id", "x_um", "y_um"]].assign(angle=angle, shown=f"g{angle}", rate=row + error)
+        for angle, row in zip(ANGLES, TUNING, strict=True)
+        for error in (-1, 1)
+    ]
+    return pd.concat(trials).sample(frac=1, random_state=0)
+
+
+def test_long_table_averages_repeats_and_masks_incomplete_cells(tmp_path):
+    table = long_table()
+    table = table[(table.id != CELLS.id[3]) | (table.angle != 45)]
+    path = written(tmp_path, table.to_csv(index=False))
+    with pytest.raises(UsageError, match="--responses"):
+        imported(path)
+    read = imported(path, responses="rate", cell="id")
+    assert np.flatnonzero(~read.sheet.mask).tolist() == [3]
+    np.testing.assert_allclose(np.delete(read.values, 3, 1), np.delete(TUNING, 3, 1), atol=1e-6)
+    assert read.stimuli["orientation"].tolist() == ANGLES
+
+
+def test_long_table_joined_to_cells_and_stimuli(tmp_path):
+    read = imported(
+        written(tmp_path, long_table()[["id", "shown", "rate"]].to_csv(index=False)),
+        responses="rate",
+        condition="shown",
+        cell="id=root",
+        cell_table=written(tmp_path, CELLS[::-1].rename(columns={"id": "root"}).to_csv(), "c.csv"),
+        stimuli=written(tmp_path, "shown,orientation\ng90,90\ng0,0\ng135,135\ng45,45\n", "s.csv"),
+    )
+    order = np.argsort(read.stimuli["orientation"])
+    np.testing.assert_allclose(read.values[order], TUNING, atol=1e-6)
+    np.testing.assert_allclose(read.sheet.x * 1000, CELLS.x_um)
+
+
+@pytest.mark.parametrize("blank", ["", "blank", "NaN", '""'])
+def test_blank_stimulus_in_a_table_of_one_column(tmp_path, blank):
+    np.save(tmp_path / "stack.npy", RNG.random((5, 12, 14)))
+    table = written(tmp_path, f"orientation\n0\n90\n{blank}\n180\n270\n")
+    read = imported(tmp_path / "stack.npy", stimuli=table)
+    np.testing.assert_array_equal(read.stimuli["orientation"], [0, 90, np.nan, 180, 270])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("x;y;orientation\n1,234;2;10\n3;4;170\n", "--decimal"),
+        ("x,y,orientation\n1,2,10\n3,oops,170\n", "entry 2 is 'oops'"),
+        ("x,y,orientation\n1,2,10\n3,4,170\n5,6,7,8\n2,2,2\n", "line 4"),
+        ("x,y,orientation\n1,2,10\n3,4,170\n5,6", "cut short"),
+        ("x,y,orientation\n", "no rows"),
+        ("x,y,orientation,orientation\n1,2,10,3\n3,4,170,4\n", "could be"),
+        ("a,b,c\n1,2,10\n3,4,170\n", "--x, --y"),
+        ("1,2,3,4,5\n170,20,30\n10,20,30,40,50\n90,20,30,40,50\n", "line 2"),
+    ],
+)
+def test_unclear_tables_get_a_message(tmp_path, text, message):
+    with pytest.raises(CortexmapError, match=message):
+        imported(written(tmp_path, text))
