@@ -1,13 +1,16 @@
 """The orientation map as a field of lines: its curl, its streams, and its link to retinotopy."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from ...core import Findings, Measure
+from ...core import FeatureMap, Findings, Measure
 from ...measures.pairing import Pairing
-from ...measures.pattern import STREAM_SIGMA
-from .patterns import bounded, obstacle, paired_measure, pattern_of
+from ...measures.pattern import STREAM_SIGMA, Pattern
+from .patterns import bounded, needs_denoising, obstacle, paired_measure, pattern_of
 from .subject import Subject
 
+PIXELS_PER_HALF_DISTANCE = 4
 _METHODS = {
     "curl_share": "The curl share is the part of the orientation field's power that no gradient "
     "field can have, under the most favorable zero and handedness of orientation.",
@@ -25,11 +28,9 @@ def geometry(subject: Subject) -> Findings:
     methods = [_METHODS[name] for name, measure in measures.items() if measure.value is not None]
     if not methods:
         return Findings(measures=measures)
-    scale = pattern_of(subject).scale()
-    pixel = subject.smooth.sheet.pixel_size
     settings = {
-        "half_distance": scale * pixel,
-        "stream_sigma": max(STREAM_SIGMA * scale, 1) * pixel,
+        "half_distance": pattern_of(subject).scale() * subject.smooth.sheet.pixel_size,
+        "stream_sigma_in_half_distances": STREAM_SIGMA,
         "method": " ".join(methods),
         "references": ["Erwin, Obermayer & Schulten"],
     }
@@ -52,18 +53,32 @@ def _streams(subject: Subject) -> Measure:
     strengths = np.abs(features.polar()[features.valid("orientation")])
     if np.ptp(strengths) <= 1e-4 * strengths.max():
         return Measure.withheld("the map has no selectivity that varies")
-    return _correlation(subject, pattern_of(subject).streams(), "streams", "selectivity")
+    pattern = _sharpest(subject)
+    return _correlation(pattern, pattern.streams(), subject.rng("streams"), "selectivity")
+
+
+def _sharpest(subject: Subject) -> Pattern:
+    """Ridges of selectivity are narrow, so the map is denoised only if it has to be."""
+    raw, smooth = Pattern(subject.grid), pattern_of(subject)
+    if needs_denoising(subject, "orientation", raw.similarity("orientation")):
+        return smooth
+    raster = subject.field("orientation").raster
+    size = smooth.scale() * smooth.features.sheet.pixel_size / PIXELS_PER_HALF_DISTANCE
+    binned = raster.coarsened(raster.step_for(size))
+    sheet = replace(subject.grid.sheet, mask=binned.weight > 0, pixel_size=binned.pixel_size)
+    return Pattern(FeatureMap.from_polar(sheet, binned.values))
 
 
 def _retinotopy(subject: Subject) -> Measure:
     if reason := obstacle(subject, "orientation", "retinotopy_x", "retinotopy_y"):
         return Measure.withheld(reason)
-    pairing = pattern_of(subject).retinotopy_link()
-    return _correlation(subject, pairing, "retinotopy", "the rate of retinotopic change")
+    pattern, rng = pattern_of(subject), subject.rng("retinotopy")
+    return _correlation(pattern, pattern.retinotopy_link(), rng, "the rate of retinotopic change")
 
 
-def _correlation(subject: Subject, pairing: Pairing, topic: str, what: str) -> Measure:
+def _correlation(
+    pattern: Pattern, pairing: Pairing, rng: np.random.Generator, what: str
+) -> Measure:
     if not pairing.weights.any():
         return Measure.withheld(f"{what} is the same everywhere")
-    test = pairing.shifted(subject.rng(topic))
-    return bounded(paired_measure(pairing, test, pattern_of(subject).scale()), -1, 1)
+    return bounded(paired_measure(pairing, pairing.shifted(rng), pattern.scale()), -1, 1)

@@ -16,6 +16,9 @@ from .subject import Subject
 BLOCK_SIDE = 5
 """In half distances: about one column spacing."""
 MIN_CELLS = 16
+MAX_NOISE_SHARE = 0.05
+MIN_SPACING_TO_DENOISE = 8
+"""Pixels. On a coarser grid, noise cannot be told from the map."""
 
 _patterns: WeakKeyDictionary[Subject, Pattern] = WeakKeyDictionary()
 
@@ -25,6 +28,17 @@ def pattern_of(subject: Subject) -> Pattern:
     if subject not in _patterns:
         _patterns[subject] = Pattern(subject.smooth)
     return _patterns[subject]
+
+
+def needs_denoising(subject: Subject, name: str, similarity: Array) -> bool:
+    """Whether a periodic field carries white noise, which lifts lag 0 above the next two's line.
+
+    `similarity` is that of the field in `subject.grid`.
+    """
+    if similarity.size < 3 or not 1 - (2 * similarity[1] - similarity[2]) > MAX_NOISE_SHARE:
+        return False
+    spacing = subject.field_spacing(name) or 0
+    return spacing >= MIN_SPACING_TO_DENOISE * subject.grid.sheet.pixel_size
 
 
 def obstacle(subject: Subject, *names: str) -> str | None:

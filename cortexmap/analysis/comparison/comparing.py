@@ -1,0 +1,156 @@
+"""One sheet against every ensemble that shares a feature with it, and against animals."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ...core import CortexmapError, Findings, Measure, Preview, Result, SheetData, Table
+from ...io import PathLike
+from ..v1 import Subject, analyze_v1
+from . import verdicts
+from .animals import against_animals
+from .contest import Contest, Judge
+from .ensemble import Ensemble, closest_variants
+from .frame import MIN_SIDE, Frame
+from .inference import ALPHA
+from .references import References, load_references
+from .specimen import RULERS, Specimen
+from .tables import table_of
+
+EXAMPLES = 3
+
+
+def compare(
+    data: SheetData,
+    *,
+    against: References | PathLike | Sequence[PathLike | Ensemble] = (),
+    analysis: Result | None = None,
+    seed: int = 0,
+) -> Result:
+    """Rank models by how like their maps `data` is, and place it among animals.
+
+    `against` is as for `load_references`. `analysis` is ``analyze_v1(data)``, if you have it.
+    """
+    references = against if isinstance(against, References) else load_references(against)
+    # Even with no topic, this refuses data that hold no V1 map.
+    analysis = analysis or analyze_v1(data, seed=seed, topics=())
+    subject = Subject(data, seed)
+    result = Result(kind="comparison", length_unit=data.sheet.length_unit)
+    if references.ensembles:
+        result.add(_against_ensembles(subject, references.ensembles))
+    sentences = result.settings.get("findings", [])
+    result.add(against_animals(_with_spacing(subject, analysis), references.species))
+    result.settings["findings"] = list(
+        dict.fromkeys(sentences + result.settings.get("findings", []))
+    )
+    topics = (result.settings.get(name) for name in ("comparison", "animals"))
+    result.settings |= {"seed": seed, "methods": [topic["method"] for topic in topics if topic]}
+    return result
+
+
+def _with_spacing(subject: Subject, analysis: Result) -> Result:
+    """The analysis, with the measures that animals have figures for if it was run without them."""
+    known = (analysis.measures.get(name) for name in ("pinwheel_density", "od_spacing"))
+    if any(measure and measure.value is not None for measure in known):
+        return analysis
+    if not any(subject.field_spacing(name) for name in RULERS):
+        return analysis
+    return analyze_v1(subject.features, seed=subject.seed)
+
+
+def _against_ensembles(subject: Subject, ensembles: Sequence[Ensemble]) -> Findings:
+    specimen = Specimen.of(subject)
+    if not specimen.half_distances:
+        raise CortexmapError(
+            "A comparison with models needs orientation or ocular dominance that varies between "
+            f"neighboring units, and this sheet has {', '.join(subject.features.fields)}. "
+            "Check the data, or give --against animals."
+        )
+    chosen = [
+        _without(one, specimen) for one in closest_variants(ensembles, specimen.features.fields)
+    ]
+    contests: list[Contest] = []
+    for ruler in RULERS:
+        rivals = [one for one in chosen if one.ruler_with(specimen) == ruler]
+        frame = Frame.shared_by(specimen, rivals, ruler) if rivals else None
+        if frame is None or min(frame.shape) < MIN_SIDE:
+            continue
+        judge = Judge(specimen, frame, strengths=subject.responses is None)
+        contests += filter(None, (judge.contest(one, subject.rng(one.name)) for one in rivals))
+    if not contests:
+        raise CortexmapError(
+            f"The sheet, {' × '.join(map(str, specimen.shape))} with "
+            f"{', '.join(specimen.features.fields)}, shares no window of {MIN_SIDE} × {MIN_SIDE} "
+            f"samples with {', '.join(one.name for one in chosen)}. Give a larger map, or "
+            "ensembles that have its features."
+        )
+    contests.sort(key=lambda one: (bool(one.ruled_out_by), one.placement.score))
+    return _findings(subject, specimen, contests, chosen)
+
+
+def _without(ensemble: Ensemble, subject: Specimen) -> Ensemble:
+    """A folder of simulations may hold the subject itself, which is no evidence."""
+    others = [one for one in ensemble.members if one.half_distances != subject.half_distances]
+    if not others:
+        raise CortexmapError(f"{ensemble.name} holds only the subject itself. Give other maps.")
+    return replace(ensemble, members=others)
+
+
+def _findings(
+    subject: Subject, specimen: Specimen, contests: list[Contest], chosen: list[Ensemble]
+) -> Findings:
+    frame = min((one.frame for one in contests), key=lambda one: RULERS.index(one.ruler))
+    sheet = specimen.features.sheet
+    half = specimen.half_distances[frame.ruler] * sheet.pixel_size
+    noise = subject.lacks(frame.ruler)
+    settings = {
+        "alpha": ALPHA,
+        "ensembles": {one.ensemble.name: _described(one) for one in contests},
+        "method": verdicts.method(frame),
+    }
+    return Findings(
+        measures={
+            "half_distance": Measure(value=half, unit=sheet.length_unit),
+            "window_area": Measure(value=float(np.prod(frame.sides)), unit="half distances²"),
+        },
+        tables={"ranking": verdicts.ranking(contests, noise), "scorecard": _scorecard(contests)},
+        settings={"comparison": settings, "findings": verdicts.sentences(contests, frame, noise)},
+        notes=verdicts.left_out(subject, specimen, contests, chosen),
+        maps=_pictures([one for one in contests if one.frame is frame][:EXAMPLES], half),
+    )
+
+
+def _described(contest: Contest) -> dict[str, object]:
+    frame, ensemble = contest.frame, contest.ensemble
+    return {
+        "parameters": ensemble.parameters,
+        "maps": len(ensemble.members),
+        "independent_windows": frame.independent_windows(ensemble),
+        "fields": list(contest.example.fields),
+        "unit_of_length": f"the half distance of {frame.ruler}",
+        "resolution": frame.resolution,
+        "window": frame.shape,
+    }
+
+
+def _scorecard(contests: Sequence[Contest]) -> Table:
+    rows = []
+    for one in contests:
+        at = one.placement
+        columns = one.names, one.values, at.mean, at.low, at.high, at.z, at.p
+        rows += [(one.ensemble.name, *row) for row in zip(*columns, strict=True)]
+    return table_of(("ensemble", "measure", "value", "mean", "low", "high", "z", "p"), rows)
+
+
+def _pictures(contests: Sequence[Contest], half: float) -> dict[str, Preview]:
+    """Windows as they were compared, all on the subject's scale."""
+    frame = contests[0].frame
+    windows = {"subject": contests[0].subject_window}
+    windows |= {one.ensemble.name.replace("|", "/"): one.example for one in contests}
+    return {
+        f"{title}|{frame.ruler}": Preview.of(
+            replace(window.sheet, pixel_size=half / frame.resolution), window.fields[frame.ruler]
+        )
+        for title, window in windows.items()
+    }

@@ -1,0 +1,101 @@
+"""A set of maps of one origin, against which a subject is judged."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from ...core import CortexmapError, SheetData
+from ...io import PathLike, read, read_records
+from ...io.records import RECORD_SUFFIXES
+from .specimen import RULERS, Specimen
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    name: str
+    members: Sequence[Specimen]
+    parameters: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, name: str, maps: Iterable[SheetData], **parameters: Any) -> Self:
+        """Your own maps, such as one model's over several seeds."""
+        return cls(name, [Specimen.of(data) for data in maps], parameters)
+
+    @property
+    def fields(self) -> set[str]:
+        """Those that every member has."""
+        names = [set(member.features.fields) for member in self.members]
+        return set.intersection(*names) if names else set()
+
+    def ruler_with(self, subject: Specimen) -> str | None:
+        """The field that gives both their unit of length; None if they share no such field."""
+        everyone = [subject, *self.members]
+        shared = (name for name in RULERS if all(name in one.half_distances for one in everyone))
+        return next(shared, None)
+
+
+def closest_variants(ensembles: Sequence[Ensemble], fields: Collection[str]) -> list[Ensemble]:
+    """Of ensembles with one name, the first that has the most of these fields."""
+    names = dict.fromkeys(ensemble.name for ensemble in ensembles)
+    variants = ([one for one in ensembles if one.name == name] for name in names)
+    return [max(alike, key=lambda one: len(one.fields & set(fields))) for alike in variants]
+
+
+def files_in(paths: Iterable[PathLike]) -> Iterator[Path]:
+    """The paths, with each folder replaced by its HDF5 files, or else by its saved records."""
+    for path in map(Path, paths):
+        if not path.is_dir():
+            yield path
+            continue
+        files = sorted(file for file in path.iterdir() if not file.name.startswith("."))
+        found = [file for file in files if file.suffix.lower() == ".h5"]
+        found = found or [file for file in files if file.suffix.lower() in RECORD_SUFFIXES]
+        if not found:
+            raise CortexmapError(f"The folder {path} holds no .h5 file and no saved records.")
+        yield from found
+
+
+def read_ensembles(paths: Iterable[PathLike], *, taken: Collection[str] = ()) -> list[Ensemble]:
+    """One ensemble for each model, set of parameters and sheet in these files, folders or records.
+
+    Imported maps all join one ensemble. No ensemble gets a name that is `taken`.
+    """
+    found: dict[tuple[str, str], Ensemble] = {}
+    for file in dict.fromkeys(_data_files(paths)):
+        contents = read(file)
+        source = contents.provenance
+        simulated = source.seed is not None
+        parameters = source.to_record()["parameters"] if simulated else {}
+        for sheet, data in contents.sheets.items():
+            name = source.name if simulated else "given maps"
+            name += f" {sheet}" if len(contents.sheets) > 1 else ""
+            key = name, repr(sorted(parameters.items()))
+            before = found[key].members if key in found else []
+            found[key] = Ensemble(name, [*before, Specimen.of(data)], parameters)
+    ensembles = list(found.values())
+    return [
+        Ensemble(_label(one, ensembles, taken), one.members, one.parameters) for one in ensembles
+    ]
+
+
+def _data_files(paths: Iterable[PathLike]) -> Iterator[Path]:
+    for file in files_in(paths):
+        if file.suffix.lower() not in RECORD_SUFFIXES:
+            yield file.resolve()
+            continue
+        for record in read_records(file):
+            if record["kind"] != "error" and isinstance(record.get("file"), str):
+                yield Path(record["file"]).resolve()
+
+
+def _label(ensemble: Ensemble, everyone: Sequence[Ensemble], taken: Collection[str]) -> str:
+    """The name, with the parameters that set it apart from its namesakes."""
+    namesakes = [one for one in everyone if one.name == ensemble.name]
+    apart = [
+        f"{name}={value}"
+        for name, value in ensemble.parameters.items()
+        if any(one.parameters.get(name) != value for one in namesakes)
+    ]
+    apart = apart or ["yours"] * (ensemble.name in taken)
+    return f"{ensemble.name} ({', '.join(apart)})" if apart else ensemble.name

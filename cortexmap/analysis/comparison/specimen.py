@@ -1,0 +1,109 @@
+"""A map made ready for comparison, and windows cut from it at any resolution."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import ndimage
+
+from ...core import Array, FeatureMap, Sheet, SheetData, polar_fields
+from ...measures.similarity import feature_values, half_distance, similarity_by_lag
+from ..v1.patterns import needs_denoising
+from ..v1.signature import FIELDS
+from ..v1.subject import Subject
+
+RULERS = ("orientation", "ocular_dominance")
+"""The fields whose half distance can be the unit of length, in order of preference."""
+BLUR = 0.2
+"""In half distances. Every map gets it once, so that detail finer than any model's is ignored."""
+_LOBES = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Specimen:
+    """A map on a grid, with y upwards."""
+
+    features: FeatureMap
+    half_distances: dict[str, float]
+    """In pixels, for each of `RULERS` that has one."""
+    blurred: bool = False
+    denoised: bool = False
+
+    @classmethod
+    def of(cls, data: SheetData | Subject) -> Self:
+        subject = data if isinstance(data, Subject) else Subject(data)
+        features, denoised = subject.grid, False
+        curves = _similarities(features)
+        if any(needs_denoising(subject, name, curve) for name, curve in curves.items()):
+            features, denoised = subject.smooth, True
+            curves = _similarities(features)
+        halves = {name: half_distance(curve) for name, curve in curves.items()}
+        halves = {name: half for name, half in halves.items() if np.isfinite(half)}
+        return cls(_upright(features), halves, denoised=denoised)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.features.sheet.shape
+
+    def window(
+        self,
+        ruler: str,
+        *,
+        step: float,
+        corner: tuple[int, ...],
+        shape: tuple[int, ...],
+        fields: Collection[str],
+    ) -> FeatureMap:
+        """`shape` samples of `fields`, `step` pixels apart, from the pixel at `corner` on."""
+        blur = 0 if self.blurred else BLUR * self.half_distances[ruler]
+        (rows, down), (columns, across) = (
+            _sampler(start + step * np.arange(count), side, blur)
+            for start, count, side in zip(corner, shape, self.shape, strict=True)
+        )
+        part = {name: self.features.fields[name][rows, columns] for name in fields}
+        source = FeatureMap(Sheet(self.features.sheet.mask[rows, columns]), part)
+        sampled = {}
+        for name in part.keys() - {"selectivity"}:
+            values = source.polar() if name == "orientation" else feature_values(source, name)
+            valid = source.valid(name) & np.isfinite(values)
+            values = down @ np.where(valid, values, 0) @ across.T
+            if not valid.all():
+                weight = down @ valid.astype(np.float32) @ across.T
+                values = np.where(weight > 0.5, values / np.maximum(weight, 0.5), np.nan)
+            if name == "orientation":
+                sampled |= polar_fields(values)
+            else:
+                sampled[name] = np.exp2(values) if name == "spatial_frequency" else values
+        return FeatureMap(Sheet.grid(shape), {name: sampled[name] for name in sorted(fields)})
+
+
+def _similarities(features: FeatureMap) -> dict[str, Array]:
+    present = [name for name in RULERS if name in features.fields]
+    return {name: similarity_by_lag(feature_values(features, name)) for name in present}
+
+
+def _upright(features: FeatureMap) -> FeatureMap:
+    """The box around the valid units, as drawn, with the fields that can be compared."""
+    names = [name for name in FIELDS if name in features.fields and features.valid(name).any()]
+    if "orientation" not in names:
+        names = [name for name in names if name != "selectivity"]
+    sheet = features.sheet
+    valid = np.any([features.valid(name) for name in names] or [np.ones(sheet.shape)], axis=0)
+    rows, columns = (np.flatnonzero(valid.any(axis=axis)) for axis in (1, 0))
+    box = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+    return FeatureMap(
+        Sheet(valid[box][:: sheet.upward], None, sheet.pixel_size, sheet.length_unit),
+        {name: features.fields[name][box][:: sheet.upward] for name in names},
+    )
+
+
+def _sampler(positions: Array, length: int, blur: float) -> tuple[slice, Array]:
+    """The pixels needed along one axis, and the weights that blur and then interpolate them."""
+    reach = _LOBES + int(4 * blur)
+    needed = slice(max(int(positions[0]) - reach, 0), min(int(positions[-1]) + reach + 2, length))
+    offsets = np.arange(needed.start, needed.stop) - positions[:, None]
+    weights = np.sinc(offsets) * np.sinc(offsets / _LOBES) * (np.abs(offsets) < _LOBES)
+    if blur:
+        weights = ndimage.gaussian_filter1d(weights, blur, axis=1, mode="constant")
+    return needed, (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)

@@ -1,0 +1,123 @@
+"""A comparison in words."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...core import Table
+from ..v1 import Subject
+from ..v1.signature import STATISTICS
+from .contest import Contest
+from .ensemble import Ensemble
+from .frame import Frame
+from .inference import ALPHA
+from .specimen import Specimen
+from .tables import table_of
+
+HYPERCOLUMN = 21.5
+"""The squared column spacing of a ring spectrum, in squared half distances."""
+SMALL_WINDOW = 8
+"""In hypercolumns."""
+
+
+def ranking(contests: Sequence[Contest], noise: str | None) -> Table:
+    """`contests` are in order. `noise` is the reason that the subject is no map, if it is none."""
+    standing = sum(not one.ruled_out_by for one in contests)
+    fit = "undecided" if noise else "fits" if standing == 1 else "cannot tell apart"
+    rows = [
+        (
+            one.ensemble.name,
+            one.placement.score,
+            one.placement.p.min(),
+            "ruled out" if one.ruled_out_by else fit,
+            ", ".join(one.ruled_out_by),
+        )
+        for one in contests
+    ]
+    return table_of(("model", "score", "p", "verdict", "ruled_out_by"), rows)
+
+
+def sentences(contests: Sequence[Contest], frame: Frame, noise: str | None) -> list[str]:
+    names = [
+        one.ensemble.name + " on ocular dominance alone" * (one.frame != frame) for one in contests
+    ]
+    standing = [name for name, one in zip(names, contests, strict=True) if not one.ruled_out_by]
+    best = f"{names[0]} (score {contests[0].placement.score:.2g}; its own maps score about 1)"
+    if noise:
+        said = [f"No model can be said to fit, as {noise}. The least distant is {best}."]
+    elif not standing:
+        said = [f"None of the {len(contests)} models fits. The least distant is {best}."]
+    elif len(standing) == 1:
+        said = [f"The map fits {'only ' * (len(contests) > 1)}{best}."]
+    else:
+        said = [f"The closest model is {best}, but the map cannot tell {_and(standing)} apart."]
+    by_measure: dict[str, list[str]] = {}
+    for one in contests:
+        if one.ruled_out_by:
+            z = one.placement.z[one.names.index(one.ruled_out_by[0])]
+            by_measure.setdefault(one.ruled_out_by[0], []).append(
+                f"{one.ensemble.name} (z = {z:+.1f})"
+            )
+    if by_measure:
+        parts = [f"{_and(names)} by {measure}" for measure, names in by_measure.items()]
+        said.append(f"It rules out {'; '.join(parts)}.")
+    strengths = {one.name for one in STATISTICS if one.of_strength}
+    if names := [
+        one.ensemble.name
+        for one in contests
+        if {*one.ruled_out_by} <= strengths and one.ruled_out_by
+    ]:
+        said.append(
+            f"Only the strength of preferences speaks against {_and(names)}, and that depends on "
+            "how the data were scaled."
+        )
+    area = float(np.prod(frame.sides)) / HYPERCOLUMN
+    if area < SMALL_WINDOW:
+        said.append(
+            f"The window is as large as only {area:.1f} hypercolumns, so it can decide little: "
+            "a model that is not ruled out is not thereby supported."
+        )
+    return [*said, "These verdicts hold for the parameters used, not for a model at every setting."]
+
+
+def left_out(
+    subject: Subject, specimen: Specimen, contests: Sequence[Contest], chosen: Sequence[Ensemble]
+) -> list[str]:
+    notes = []
+    ranked = {one.ensemble.name for one in contests}
+    if absent := [one.name for one in chosen if one.name not in ranked]:
+        notes.append(f"Not compared, for want of a shared feature: {_and(absent)}.")
+    used = {name for one in contests for name in one.example.fields}
+    if unused := [name for name in subject.features.fields if name not in used]:
+        notes.append(f"Fields left out of the comparison: {_and(unused)}.")
+    partial: dict[str, list[str]] = {}
+    for one in contests:
+        if lacking := sorted(used - set(one.example.fields) - {"selectivity"}):
+            partial.setdefault(_and(lacking), []).append(one.ensemble.name)
+    notes += [f"Compared without {fields}: {_and(names)}." for fields, names in partial.items()]
+    if undefined := list(dict.fromkeys(name for one in contests for name in one.undefined)):
+        notes.append(f"Left out where the window is too small to give them: {_and(undefined)}.")
+    if subject.responses is not None:
+        notes.append(
+            "The distribution of selectivity was left out, as a tuning index is not on the scale "
+            "of a model's selectivity."
+        )
+    if specimen.denoised:
+        notes.append("The map carries noise from pixel to pixel, so it was compared denoised.")
+    return notes
+
+
+def method(frame: Frame) -> str:
+    rows, columns = frame.sides
+    return (
+        f"Maps were compared in windows of {columns:.1f} × {rows:.1f} half distances (the distance "
+        f"at which the similarity of {frame.ruler.replace('_', ' ')} halves), sampled at "
+        f"{frame.resolution:.2g} pixels to the half distance, with the subject's mask and only the "
+        "fields that both had. Each measure was tested against the ensemble's scatter with "
+        f"Student's t and Holm's correction, and a corrected p below {ALPHA} ruled a model out. "
+        "The score is the Mahalanobis distance per measure, with shrunken correlations."
+    )
+
+
+def _and(names: Sequence[str]) -> str:
+    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
