@@ -15,11 +15,16 @@ def torus_squares(size):
     return shortest(row[:, None] - row, size) ** 2 + shortest(column[:, None] - column, size) ** 2
 
 
+def som_offsets(units, stimulus):
+    difference = stimulus[:, None, None] - units
+    difference[:2] = shortest(difference[:2], units.shape[1])
+    return difference
+
+
 def som_step(units, stimulus, widths, rate, *, cut=None):
     """`units` is (component, row, column) with absolute positions. Gives the winner."""
     size = units.shape[1]
-    difference = stimulus[:, None, None] - units
-    difference[:2] = shortest(difference[:2], size)
+    difference = som_offsets(units, stimulus)
     winner = np.argmin((difference**2).sum(axis=0))
     row, column = np.indices((size, size))
     dx, dy = shortest(column - winner % size, size), shortest(row - winner // size, size)

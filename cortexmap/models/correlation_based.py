@@ -27,7 +27,8 @@ class CorrelationBased(Model):
 
     size: Size
     steps: Steps | None = Field(
-        None, description="Time steps. Left out, the run ends once 90% of synapses are saturated."
+        default=None,
+        description="Time steps. Left out, the run ends once 90% of synapses are saturated.",
     )
     arbor: int
     cross_correlation: float

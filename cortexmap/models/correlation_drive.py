@@ -9,6 +9,8 @@ import numpy as np
 from ..core import Array
 from .torus import wrap
 
+_CACHED_VALUES = 2**16
+
 
 class Gaussian(NamedTuple):
     """height·exp(-r²/width²), or a single point if the width is 0."""
@@ -60,11 +62,18 @@ class Drive:
 
         populations, arbor, _, size, _ = weights.shape
         waves = size // 2 + 1
-        # As (ky, input row, population, kx, input column), both products need no further copy.
-        spectrum = fft.rfft2(weights).transpose(3, 1, 0, 4, 2).reshape(size, arbor, -1)
-        total = np.zeros((waves, size * arbor * populations, arbor), np.complex64)
-        for along_y, along_x in self._pairs:
-            total += (along_y @ spectrum).reshape(-1, waves, arbor).swapaxes(0, 1) @ along_x
-        spectrum = total.reshape(waves, size, arbor, populations, arbor).transpose(3, 2, 4, 1, 0)
-        drive: Array = fft.irfft2(np.ascontiguousarray(spectrum), (size, size), overwrite_x=True)
+        spectrum = fft.rfft2(weights)
+        band = max(_CACHED_VALUES // (populations * arbor**2 * waves), 4)
+        for start in range(0, size, band):
+            rows = slice(start, start + band)
+            # As (ky, input row, population, kx, input column), neither product needs a copy.
+            part = spectrum[..., rows, :].transpose(3, 1, 0, 4, 2)
+            part = part.reshape(len(part), arbor, -1)
+            total = sum(
+                (along_y[rows] @ part).reshape(-1, waves, arbor).swapaxes(0, 1) @ along_x
+                for along_y, along_x in self._pairs
+            )
+            shape = waves, -1, arbor, populations, arbor
+            spectrum[..., rows, :] = np.reshape(total, shape).transpose(3, 2, 4, 1, 0)
+        drive: Array = fft.irfft2(spectrum, (size, size), overwrite_x=True)
         return drive

@@ -26,22 +26,40 @@ class ElasticNet(FeatureVectorModel):
     name = "elastic-net"
 
     size: Size = 96
-    steps: Steps = Field(150, description="Annealing steps.")
-    orientation_strength: float = Field(1, ge=0, le=4, description=_STRENGTH.format("orientation"))
-    od_strength: float = Field(1, ge=0, le=4, description=_STRENGTH.format("ocular dominance"))
-    sf_strength: float = Field(0, ge=0, le=4, description=_STRENGTH.format("spatial frequency"))
-    color_strength: float = Field(0, ge=0, le=4, description=_STRENGTH.format("color"))
-    boundary: Literal["periodic", "open"] = Field("periodic", description="periodic or open.")
-    spacing: float = Field(16, ge=6, description="The columns' wavelength at onset, in units.")
+    steps: Steps = Field(default=150, description="Annealing steps.")
+    orientation_strength: float = Field(
+        default=1, ge=0, le=4, description=_STRENGTH.format("orientation")
+    )
+    od_strength: float = Field(
+        default=1, ge=0, le=4, description=_STRENGTH.format("ocular dominance")
+    )
+    sf_strength: float = Field(
+        default=0, ge=0, le=4, description=_STRENGTH.format("spatial frequency")
+    )
+    color_strength: float = Field(default=0, ge=0, le=4, description=_STRENGTH.format("color"))
+    boundary: Literal["periodic", "open"] = Field(
+        default="periodic", description="periodic or open."
+    )
+    spacing: float = Field(
+        default=16, ge=6, description="The columns' wavelength at onset, in units."
+    )
     tension: float = Field(
-        0.2, ge=0.01, le=0.9, description="η: the weight of continuity against coverage."
+        default=0.2, ge=0.01, le=0.9, description="η: the weight of continuity against coverage."
     )
     first_range: float = Field(
-        1.1, ge=0.1, le=5, description="The first K, in multiples of the K at which columns appear."
+        default=1.1,
+        ge=0.1,
+        le=5,
+        description="The first K, in multiples of the K at which columns appear.",
     )
-    last_range: float = Field(0.6, ge=0.1, le=5, description="The last K, in the same multiples.")
+    last_range: float = Field(
+        default=0.6, ge=0.1, le=5, description="The last K, in the same multiples."
+    )
     noise: float = Field(
-        0.001, ge=0, le=0.1, description="Jitter before each step, as a share of the spread."
+        default=0.001,
+        ge=0,
+        le=0.1,
+        description="Jitter before each step, as a share of the spread.",
     )
 
     @model_validator(mode="after")

@@ -41,7 +41,7 @@ class Stimuli:
         are matrix products. A tile of units needs only the stimuli near it.
         """
         depth = float(np.sum(self.prototypes[0] ** 2)) / (2 * k**2)
-        dtype = np.float32 if depth < 11 else np.float64
+        dtype: Any = np.float32 if depth < 11 else np.float64
         reach = k * math.sqrt(2 * (depth + _NEGLIGIBLE))
         size = vectors.shape[1]
         positions = np.indices((size, size))[::-1] + vectors[:2]
@@ -128,7 +128,7 @@ class Net:
             image = fft.irfft2(fft.rfft2(image) * gain, image.shape)
         else:
             image = fft.idctn(fft.dctn(image) * gain)
-        return image.ravel().astype(np.float64)
+        return np.asarray(image, np.float64).ravel()
 
 
 def _decay(exponent: Array) -> Array:

@@ -46,7 +46,7 @@ class FeatureVectorModel(Model):
 
 def read_vectors(sheet: Sheet, vectors: Array, extremes: Mapping[str, float]) -> FeatureMap:
     """The map of (component, row, column) vectors, each feature a share of its extreme stimulus."""
-    fields = {}
+    fields: dict[str, Array] = {}
     components = iter(vectors[2:].astype(np.float32))
     for name, extreme in extremes.items():
         share = next(components) / np.float32(extreme)

@@ -14,22 +14,28 @@ from .torus import check_spacing, wrap
 
 class FilteredNoise(Model):
     size: Size = 256
-    steps: Steps | None = Field(None, description="No effect: the map is made in one step.")
-    spacing: float = Field(16, ge=3, description="The wavelength of the columns, in units.")
+    steps: Steps | None = Field(default=None, description="No effect: the map is made in one step.")
+    spacing: float = Field(default=16, ge=3, description="The wavelength of the columns, in units.")
     bandwidth: float = Field(
-        0.15, ge=0.001, le=2, description="The ring's standard deviation, as a share of its radius."
+        default=0.15,
+        ge=0.001,
+        le=2,
+        description="The ring's standard deviation, as a share of its radius.",
     )
     spectrum: Literal["ring", "bi-lobed"] = Field(
-        "ring", description="ring (isotropic) or bi-lobed (parallel, branching bands)."
+        default="ring", description="ring (isotropic) or bi-lobed (parallel, branching bands)."
     )
     band_angle: float = Field(
-        90, ge=-180, le=180, description="If bi-lobed, the bands' direction in degrees."
+        default=90, ge=-180, le=180, description="If bi-lobed, the bands' direction in degrees."
     )
     lobe_width: float = Field(
-        20, ge=1, le=180, description="If bi-lobed, each lobe's standard deviation in degrees."
+        default=20,
+        ge=1,
+        le=180,
+        description="If bi-lobed, each lobe's standard deviation in degrees.",
     )
     selectivity: Literal["linear", "sigmoid", "constant"] = Field(
-        "linear",
+        default="linear",
         description="Selectivity as a function of the field's amplitude: linear, sigmoid or "
         "constant. It moves no pinwheel.",
     )
@@ -62,24 +68,26 @@ class FilteredNoise(Model):
         return notes
 
     def gain(self, waves: Array) -> Array:
-        """The filter's amplitude at each wave vector kx + i·ky."""
+        """The filter's amplitude at each of the sheet's `wave_vectors`."""
         radius = np.abs(waves) * (self.spacing / (2 * np.pi))
         exponent = -0.5 * ((radius - 1) / self.bandwidth) ** 2
         if self.spectrum == "bi-lobed":
-            off_axis = wrap(np.angle(waves, deg=True) - self.band_angle - 90, 180)
+            off_axis = wrap(np.angle(waves, deg=True) - (self.band_angle + 90), 180)
             exponent -= 0.5 * (off_axis / self.lobe_width) ** 2
         # The mean has no wavelength, and a wave at the Nyquist limit has no direction.
-        at_limit = np.maximum(np.abs(waves.real), np.abs(waves.imag)) >= np.pi
-        exponent[(radius == 0) | at_limit] = -np.inf
+        exponent[0, 0] = -np.inf
+        if self.size % 2 == 0:
+            exponent[self.size // 2] = exponent[:, self.size // 2] = -np.inf
         # Relative to the largest, since a thin ring can pass between all of a small sheet's waves.
         exponent -= exponent.max()
-        return np.where(exponent > -30, np.exp(exponent), 0).astype(np.float32)
+        gain: Array = np.exp(exponent, out=np.zeros_like(exponent), where=exponent > -30)
+        return gain
 
     def tuned(self, polar: Array, **other_fields: Array) -> FeatureMap:
         """The map of a complex field, scaled to a mean square of 1 before `selectivity` applies."""
         features = FeatureMap.from_polar(self.sheet(), polar, **other_fields)
         strength = features.fields["selectivity"]
-        strength /= np.sqrt(np.mean(np.square(strength), dtype=np.float64))
+        strength /= np.sqrt(np.mean(np.square(strength)))
         if self.selectivity == "sigmoid":
             np.tanh(2 * strength, out=strength)
         elif self.selectivity == "constant":

@@ -20,25 +20,29 @@ class Miller(CorrelationBased):
     name = "miller"
 
     size: Size = 48
-    arbor: int = Field(13, ge=7, le=63, description="The diameter of a cell's inputs; odd.")
+    arbor: int = Field(default=13, ge=7, le=63, description="The diameter of a cell's inputs; odd.")
     cross_correlation: float = Field(
-        -0.5, ge=-1, le=1, description="Between ON and OFF inputs, relative to within one kind."
+        default=-0.5,
+        ge=-1,
+        le=1,
+        description="Between ON and OFF inputs, relative to within one kind.",
     )
     weight_limit: float = Field(
-        4, ge=1.5, le=100, description="The largest weight, in multiples of the first."
+        default=4, ge=1.5, le=100, description="The largest weight, in multiples of the first."
     )
     correlation_width: float = Field(
-        0.24,
+        default=0.24,
         ge=0.02,
         le=100,
         description="The center of the inputs' Mexican-hat correlation, in arbor radii. "
         "0.305, which is 27% longer, gives streams.",
     )
     interaction: Literal["mexican-hat", "gaussian"] = Field(
-        "mexican-hat", description="The influence between cortical cells: mexican-hat or gaussian."
+        default="mexican-hat",
+        description="The influence between cortical cells: mexican-hat or gaussian.",
     )
     interaction_width: float = Field(
-        0.5, ge=0.02, le=100, description="The interaction's center, in arbor radii."
+        default=0.5, ge=0.02, le=100, description="The interaction's center, in arbor radii."
     )
 
     def features(self) -> tuple[str, ...]:

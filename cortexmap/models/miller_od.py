@@ -17,27 +17,36 @@ class MillerOd(CorrelationBased):
     name = "miller-od"
 
     size: Size = 48
-    arbor: int = Field(7, ge=3, le=63, description="The side of a cell's square of inputs; odd.")
+    arbor: int = Field(
+        default=7, ge=3, le=63, description="The side of a cell's square of inputs; odd."
+    )
     cross_correlation: float = Field(
-        0, ge=-1, le=1, description="Between the eyes, relative to within one; 1 is identical eyes."
+        default=0,
+        ge=-1,
+        le=1,
+        description="Between the eyes, relative to within one; 1 is identical eyes.",
     )
     weight_limit: float = Field(
-        8, ge=1.5, le=100, description="The largest weight, in multiples of the first."
+        default=8, ge=1.5, le=100, description="The largest weight, in multiples of the first."
     )
     correlation: Literal["gaussian", "mexican-hat"] = Field(
-        "gaussian", description="The correlation within an eye: gaussian or mexican-hat."
+        default="gaussian", description="The correlation within an eye: gaussian or mexican-hat."
     )
     correlation_width: float = Field(
-        2.8, ge=0.1, le=1000, description="s of its center exp(-r²/s²), in units."
+        default=2.8, ge=0.1, le=1000, description="s of its center exp(-r²/s²), in units."
     )
     interaction: Literal["mexican-hat", "gaussian"] = Field(
-        "mexican-hat", description="The influence between cortical cells: mexican-hat or gaussian."
+        default="mexican-hat",
+        description="The influence between cortical cells: mexican-hat or gaussian.",
     )
     interaction_width: float = Field(
-        0.933, ge=0.1, le=1000, description="s of its center. A hat gives a spacing near 5.5·s."
+        default=0.933,
+        ge=0.1,
+        le=1000,
+        description="s of its center. A hat gives a spacing near 5.5·s.",
     )
     constraint: Literal["cortical", "both"] = Field(
-        "cortical",
+        default="cortical",
         description="cortical: each cortical cell keeps its total weight. both: so does each "
         "input cell, approximately.",
     )

@@ -17,12 +17,12 @@ class RojerSchwartz(FilteredNoise):
     name = "rojer-schwartz"
 
     od_function: Literal["sigmoid", "threshold", "linear"] = Field(
-        "sigmoid",
+        default="sigmoid",
         description="Ocular dominance as a function of the filtered noise: sigmoid, threshold "
         "(wholly left or right) or linear.",
     )
     od_noise: Literal["shared", "independent"] = Field(
-        "shared",
+        default="shared",
         description="shared: both maps come from one noise image, which puts pinwheels on band "
         "centers. independent: each has its own.",
     )
@@ -39,7 +39,7 @@ class RojerSchwartz(FilteredNoise):
             return np.fft.rfft2(rng.standard_normal(shape, np.float32), norm="ortho") * gain
 
         def image(spectrum: Array) -> Array:
-            return np.fft.irfft2(spectrum.astype(np.complex64, copy=False), shape, norm="ortho")
+            return np.fft.irfft2(spectrum, shape, norm="ortho")
 
         surface = filtered_noise()
         gradient = image(1j * waves.real * surface) + 1j * image(1j * waves.imag * surface)

@@ -22,24 +22,33 @@ class Som(FeatureVectorModel):
 
     size: Size = 192
     steps: Steps | None = Field(
-        None, description=f"Stimuli. Left out, {STIMULI_PER_UNIT} for each unit."
+        default=None, description=f"Stimuli. Left out, {STIMULI_PER_UNIT} for each unit."
     )
-    orientation_strength: float = Field(2, ge=0, le=20, description=_STRENGTH.format("orientation"))
-    od_strength: float = Field(2, ge=0, le=20, description=_STRENGTH.format("ocular dominance"))
-    sf_strength: float = Field(0, ge=0, le=20, description=_STRENGTH.format("spatial frequency"))
-    color_strength: float = Field(0, ge=0, le=20, description=_STRENGTH.format("color"))
+    orientation_strength: float = Field(
+        default=2, ge=0, le=20, description=_STRENGTH.format("orientation")
+    )
+    od_strength: float = Field(
+        default=2, ge=0, le=20, description=_STRENGTH.format("ocular dominance")
+    )
+    sf_strength: float = Field(
+        default=0, ge=0, le=20, description=_STRENGTH.format("spatial frequency")
+    )
+    color_strength: float = Field(default=0, ge=0, le=20, description=_STRENGTH.format("color"))
     neighborhood: float = Field(
-        5, ge=0.5, le=1000, description="σ of the neighborhood exp(-r²/σ²), in units."
+        default=5, ge=0.5, le=1000, description="σ of the neighborhood exp(-r²/σ²), in units."
     )
     anisotropy: float = Field(
-        1,
+        default=1,
         ge=0.1,
         le=10,
         description="The neighborhood's σ along y, as a multiple of σ along x. "
         "Bands run along the longer axis.",
     )
     learning_rate: float = Field(
-        0.02, gt=0, le=1, description="The share of the way to a stimulus that the winner moves."
+        default=0.02,
+        gt=0,
+        le=1,
+        description="The share of the way to a stimulus that the winner moves.",
     )
 
     def length(self) -> int:

@@ -24,22 +24,36 @@ class SomHighdim(Model):
     name = "som-highdim"
 
     size: Size = 64
-    steps: Steps = Field(20_000, description="Stimuli. The schedules stretch to fit.")
-    receptors: int = Field(24, ge=4, le=128, description="Receptors along each side of the retina.")
+    steps: Steps = Field(default=20_000, description="Stimuli. The schedules stretch to fit.")
+    receptors: int = Field(
+        default=24, ge=4, le=128, description="Receptors along each side of the retina."
+    )
     start: Literal["retinotopic", "random"] = Field(
-        "retinotopic", description="The first weights: retinotopic, or random with no order at all."
+        default="retinotopic",
+        description="The first weights: retinotopic, or random with no order at all.",
     )
     stimulus_length: float = Field(
-        0.23, ge=0.01, le=0.5, description="A spot's σ along its axis, as a share of the retina."
+        default=0.23,
+        ge=0.01,
+        le=0.5,
+        description="A spot's σ along its axis, as a share of the retina.",
     )
     stimulus_width: float = Field(
-        0.09, ge=0.01, le=0.5, description="Its σ across. Equal to the length, spots are round."
+        default=0.09,
+        ge=0.01,
+        le=0.5,
+        description="Its σ across. Equal to the length, spots are round.",
     )
     neighborhood: float = Field(
-        2, ge=0.25, le=1000, description="The last σ of the neighborhood exp(-r²/σ²), in units."
+        default=2,
+        ge=0.25,
+        le=1000,
+        description="The last σ of the neighborhood exp(-r²/σ²), in units.",
     )
-    learning_rate: float = Field(0.09, gt=0, le=1, description="At the first stimulus.")
-    final_learning_rate: float = Field(0.01, gt=0, le=1, description="At the last stimulus.")
+    learning_rate: float = Field(default=0.09, gt=0, le=1, description="At the first stimulus.")
+    final_learning_rate: float = Field(
+        default=0.01, gt=0, le=1, description="At the last stimulus."
+    )
 
     def features(self) -> tuple[str, ...]:
         return (*ORIENTATION, *RETINOTOPY)

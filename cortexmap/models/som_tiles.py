@@ -115,7 +115,7 @@ def _learn(
 ) -> None:
     size = gains.shape[2]
     for index in range(len(stimuli)):
-        stimulus = to_fixed_tuple(stimuli[index], len(components))
+        stimulus: Any = to_fixed_tuple(stimuli[index], len(components))  # type: ignore[call-arg]
         column, row = _find_winner(tiles, stray, farthest, size, stimulus)
         winners[index] = row * size + column
         farthest = max(farthest, _update(tiles, stray, gains, reach, column, row, stimulus))

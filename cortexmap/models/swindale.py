@@ -22,22 +22,29 @@ class Swindale(Model):
 
     size: Size = 128
     steps: Steps | None = Field(
-        None, description="Time steps. Left out, the run ends once mean selectivity is 0.9."
+        default=None, description="Time steps. Left out, the run ends once mean selectivity is 0.9."
     )
-    spacing: float = Field(16, ge=4, description="The orientation kernel's wavelength, in units.")
-    od_spacing: float = Field(20, ge=4, description="The ocular dominance kernel's wavelength.")
+    spacing: float = Field(
+        default=16, ge=4, description="The orientation kernel's wavelength, in units."
+    )
+    od_spacing: float = Field(
+        default=20, ge=4, description="The ocular dominance kernel's wavelength."
+    )
     coupling: float = Field(
-        3,
+        default=3,
         ge=-10,
         le=10,
         description="Above 0, orientation grows more slowly in the centers of ocular dominance "
         "bands; below 0, faster; at 0 the two maps are independent.",
     )
     orientation_rate: float = Field(
-        0.5, gt=0, le=2, description="Orientation's growth rate, relative to ocular dominance's."
+        default=0.5,
+        gt=0,
+        le=2,
+        description="Orientation's growth rate, relative to ocular dominance's.",
     )
     time_step: float = Field(
-        0.25, gt=0, le=0.25, description="At most 0.25, which keeps both maps within 1."
+        default=0.25, gt=0, le=0.25, description="At most 0.25, which keeps both maps within 1."
     )
 
     @model_validator(mode="after")
@@ -80,7 +87,7 @@ class Swindale(Model):
 
     def _gate(self, centrality: Array) -> Array:
         """The factor on orientation's growth; `centrality` is 0 on a border and at most 1."""
-        base = np.maximum(1 - centrality, 0) if self.coupling >= 0 else (1 + centrality) / 2
+        base: Array = np.maximum(1 - centrality, 0) if self.coupling >= 0 else (1 + centrality) / 2
         return base ** abs(self.coupling)
 
 

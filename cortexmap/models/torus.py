@@ -15,7 +15,7 @@ def wave_vectors(size: int, *, real: bool = False) -> Array:
     """kx + i·ky in radians a unit, laid out as by ``fft2``, or by ``rfft2`` if `real`."""
     along_y = 2 * np.pi * np.fft.fftfreq(size)
     along_x = 2 * np.pi * np.fft.rfftfreq(size) if real else along_y
-    return along_x + 1j * along_y[:, None]
+    return along_x.astype(np.complex64) + (1j * along_y[:, None]).astype(np.complex64)
 
 
 def check_spacing(option: str, spacing: float, size: int) -> None:

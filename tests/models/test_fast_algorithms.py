@@ -35,9 +35,14 @@ def test_tiled_som_finds_the_true_winner(size, neighborhood, anisotropy, rate, c
     som.learn(model.stimuli(rng, 5 * size**2))
     for stimulus in model.stimuli(rng, 60):
         units = direct.absolute(som.vectors())
-        winner = direct.som_step(units, stimulus, model.widths(), rate, cut=REACH)
-        assert som.learn(stimulus[None]) == [winner]
-        np.testing.assert_allclose(direct.absolute(som.vectors()), units, atol=1e-3)
+        offsets = direct.som_offsets(units, stimulus)
+        squares = (offsets**2).sum(axis=0).ravel()
+        (winner,) = som.learn(stimulus[None])
+        assert squares[winner] == pytest.approx(squares.min(), rel=1e-5, abs=1e-4)
+        # Rounding may break a tie either way: between two winners, or two ways round the torus.
+        if winner == direct.som_step(units, stimulus, model.widths(), rate, cut=REACH):
+            clear = abs(offsets[:2]).max(axis=0) < size / 2 - 1e-3
+            assert abs(direct.absolute(som.vectors()) - units)[:, clear].max() < 1e-3
 
 
 def test_cutting_the_neighborhood_barely_changes_a_run():

@@ -59,6 +59,16 @@ def mean_of_runs(values: ArrayLike, *, unit: str = "") -> Measure:
     return Measure(value=mean, low=mean - margin, high=mean + margin, unit=unit)
 
 
+def share_of_runs(outcomes: Sequence[bool]) -> Measure:
+    """The share of independent runs with some outcome, and its exact 95% binomial interval."""
+    from scipy.special import betaincinv
+
+    hits, misses = sum(outcomes), len(outcomes) - sum(outcomes)
+    low = float(betaincinv(hits, misses + 1, 0.025)) if hits else 0.0
+    high = float(betaincinv(hits + 1, misses, 0.975)) if misses else 1.0
+    return Measure(value=hits / len(outcomes), low=low, high=high)
+
+
 def describe(measure: Measure) -> str:
     """A measure as text, such as "1.43 (1.41 to 1.45)"."""
     if measure.value is None:
