@@ -7,15 +7,9 @@ from scipy import special
 
 from ..core import Array, Findings, Measure, Table
 from ..measures.correlation import STIMULUS_GROUPS, Correlations
-from ..measures.decay import (
-    MIN_FITTED_BINS,
-    SMOOTHNESS_BINS,
-    fit_exponential,
-    from_replicates,
-    jackknife_error,
-    smoothness,
-)
+from ..measures.decay import MIN_FITTED_BINS, SMOOTHNESS_BINS, fit_exponential, smoothness
 from ..measures.pair_sample import BinnedPairs, Means, PairSample
+from ..measures.replicates import from_replicates, jackknife_error
 
 FITTED_SHARE = 0.9
 """The fit leaves out the farthest pairs, which all come from the sheet's rim."""

@@ -7,7 +7,8 @@ import numpy as np
 
 from ..core import Array, CortexmapError, Responses
 
-_CACHED_VALUES = 1_000_000
+_CACHED_VALUES = 500_000
+_READ_VALUES = 8_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +46,7 @@ class CenteredReader:
         count, mask = self._responses.stimulus_count, self._responses.sheet.mask.ravel()
         if count < 2:
             raise CortexmapError(f"There are responses to {count} stimuli; at least 2 are needed.")
-        # Small enough for the processor's cache, but wide enough to read from disk at speed.
-        for units, values in self._responses.by_units(max(_CACHED_VALUES, 2048 * min(count, 8192))):
+        for units, values in self._narrow_runs():
             missing = _fill_missing(values)
             # Taking the first row off first makes a constant unit exactly zero.
             first = values[0].copy()
@@ -61,6 +61,14 @@ class CenteredReader:
                 f"None of the {mask.size:,} units is valid: each is masked, not a number or "
                 "constant. Check the responses and their mask."
             )
+
+    def _narrow_runs(self) -> Iterator[tuple[slice, Array]]:
+        """Disks give wide runs fastest, and the processor's cache holds only narrow ones."""
+        width = max(_CACHED_VALUES // self._responses.stimulus_count, 256)
+        for units, wide in self._responses.by_units(_READ_VALUES):
+            for start in range(0, wide.shape[1], width):
+                values = wide[:, start : start + width].copy()
+                yield slice(units.start + start, units.start + start + values.shape[1]), values
 
 
 def unit_moments(responses: Responses) -> Moments:

@@ -96,7 +96,7 @@ def _cycles(design: Design) -> list[tuple[Array, Array]]:
             basis = np.column_stack([np.ones_like(phase), np.cos(phase), np.sin(phase)])
             cycles.append((rows, np.linalg.pinv(basis)[1:].astype(np.float32)))
     covered = sum(len(rows) for rows, _ in cycles)
-    return cycles if covered >= 0.9 * np.sum(~design.blank) else []
+    return cycles if covered >= 0.9 * design.used.sum() else []
 
 
 def _use_amplitudes(

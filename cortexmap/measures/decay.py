@@ -1,12 +1,10 @@
 """Numbers that sum up a curve of similarity or difference by distance."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from ..core import Array, Measure
-from .resampling import MIN_BLOCKS, with_interval
+from ..core import Array
 
 MIN_FITTED_BINS = 4
 SMOOTHNESS_BINS = 9
@@ -76,23 +74,3 @@ def smoothness(difference: Array) -> float:
     if known.size < 2 or known.max() <= 0:
         return np.nan
     return float(1 - known[0] / known.max())
-
-
-def jackknife_error(replicates: Array) -> Array:
-    """The standard error from leave-one-out values along the first axis; NaN if they are few."""
-    if len(replicates) < MIN_BLOCKS:
-        return np.full(replicates.shape[1:], np.nan)
-    error: Array = np.sqrt((len(replicates) - 1) * replicates.var(axis=0))
-    return error
-
-
-def from_replicates(
-    value: float, replicates: Array, *, within: tuple[float, float] | None = None, **options: Any
-) -> Measure:
-    """A measure with the jackknife's interval, if there is one, cut to the range `within`."""
-    error = float(jackknife_error(replicates))
-    if not np.isfinite(error + value):
-        return Measure(value=value, **options)
-    found = with_interval(value, error, len(replicates) - 1)
-    low, high = np.clip(np.array([found.low, found.high]), *(within or (-np.inf, np.inf)))
-    return Measure(value=value, low=float(low), high=float(high), **options)

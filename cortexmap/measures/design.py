@@ -31,6 +31,8 @@ class Design:
     factors: dict[str, Factor]
     blank: Array
     """True for each blank stimulus."""
+    used: Array
+    """True for each grating. Images that were shown in the same run are neither."""
     condition: Array
     """A number from 0 for each stimulus, shared by repeats."""
     grating: Array
@@ -48,15 +50,17 @@ def read_design(stimuli: Table, count: int) -> Design:
         for name in ("orientation", "spatial_frequency", "phase")
         if name in stimuli
     }
-    blank = np.zeros(count, bool)
+    used = np.ones(count, bool)
     if "orientation" in columns and np.isfinite(columns["orientation"]).any():
-        blank = np.isnan(columns["orientation"])
+        used = np.isfinite(columns["orientation"])
+    category = np.char.lower(stimuli.get("category", np.full(count, "")).astype(str))
+    blank = ~used & np.isin(category, ["", "blank", "nan"])
     if "color" in stimuli:
-        columns["color"] = _colors(stimuli["color"], ~blank, notes)
+        columns["color"] = _colors(stimuli["color"], used, notes)
     if "eye" in stimuli:
         columns["ocular_dominance"] = _eyes(stimuli["eye"])
     phase = columns.pop("phase", np.full(count, np.nan))
-    grating = _distinct(blank, *columns.values())
+    grating = _distinct(np.where(used | blank, -1, np.arange(count)), *columns.values())
     condition = _distinct(grating, phase)
 
     if "orientation" in columns:
@@ -64,12 +68,12 @@ def read_design(stimuli: Table, count: int) -> Design:
     if "spatial_frequency" in columns:
         frequency = columns["spatial_frequency"]
         columns["spatial_frequency"] = np.log2(np.where(frequency > 0, frequency, np.nan))
-    shown = {name: _coarsened(column[~blank]) for name, column in columns.items()}
-    factors = _factors(shown, blank, condition)
+    shown = {name: _coarsened(column[used]) for name, column in columns.items()}
+    factors = _factors(shown, used, condition)
     if "orientation" in columns and len(_levels(shown["orientation"])) < 3:
         factors.pop("orientation", None)
         notes.append("A preferred orientation needs three or more orientations among the stimuli.")
-    return Design(factors, blank, condition, grating, phase, tuple(notes))
+    return Design(factors, blank, used, condition, grating, phase, tuple(notes))
 
 
 def _distinct(*columns: Array) -> Array:
@@ -77,7 +81,7 @@ def _distinct(*columns: Array) -> Array:
     return np.unique(keys, axis=0, return_inverse=True)[1].ravel()
 
 
-def _factors(shown: dict[str, Array], blank: Array, condition: Array) -> dict[str, Factor]:
+def _factors(shown: dict[str, Array], used: Array, condition: Array) -> dict[str, Factor]:
     """Least-squares means of an additive model: in a balanced design, the plain means by level."""
     varied = {name: column for name, column in shown.items() if len(_levels(column)) > 1}
     if not varied:
@@ -85,7 +89,7 @@ def _factors(shown: dict[str, Array], blank: Array, condition: Array) -> dict[st
     dummies = {name: column[:, None] == _levels(column) for name, column in varied.items()}
     unlabeled = [np.isnan(column)[:, None] for column in varied.values()]
     # Each condition counts once, however often it was repeated.
-    scale = 1 / np.sqrt(np.bincount(condition)[condition[~blank]])
+    scale = 1 / np.sqrt(np.bincount(condition)[condition[used]])
     model = np.hstack([*dummies.values(), *unlabeled]) * scale[:, None]
     solution = np.linalg.pinv(model.T @ model, rcond=1e-10, hermitian=True) @ model.T * scale
     stops = np.cumsum([part.shape[1] for part in dummies.values()])
@@ -93,8 +97,8 @@ def _factors(shown: dict[str, Array], blank: Array, condition: Array) -> dict[st
     overall = sum(effect.mean(axis=0) for effect in effects)
     factors = {}
     for (name, column), effect in zip(varied.items(), effects, strict=True):
-        weights = np.zeros((len(effect), blank.size))
-        weights[:, ~blank] = effect - effect.mean(axis=0) + overall
+        weights = np.zeros((len(effect), used.size))
+        weights[:, used] = effect - effect.mean(axis=0) + overall
         factors[name] = Factor(_levels(column), weights)
     return factors
 

@@ -40,7 +40,8 @@ def local_spacing(sheet: Sheet) -> float:
     """The spacing of units where there are units, which gaps and outliers do not inflate."""
     if sheet.is_grid:
         return sheet.pixel_size
-    places = np.unique(sheet.y[sheet.mask] + 1j * sheet.x[sheet.mask])
+    places = np.sort(sheet.y[sheet.mask] + 1j * sheet.x[sheet.mask])
+    places = places[np.diff(places, prepend=np.inf) != 0]
     if places.size < 2:
         return 1.0
     height, width = np.ptp(places.real), np.ptp(places.imag)

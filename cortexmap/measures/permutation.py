@@ -19,8 +19,6 @@ class LabelTest:
 
     scores: Array
     """(contrasts, rows, columns), on the blur's cells."""
-    spread: Array
-    """The same shape: the spread under shuffles, on the scale of a smooth t map."""
     maxima: Array
     """For each shuffle, its highest score anywhere in any contrast."""
     shuffled: Array
@@ -53,17 +51,15 @@ def shuffle_labels(
             weights = np.array([0, share_on[index], -share_off[index]], np.float32)
             sums[index] += weights[labels] @ images
     sums = sums.reshape(*shuffles.shape[:2], *blur.cells.shape)
-    scores, spreads, maxima = [], [], np.zeros(PERMUTATIONS)
+    scores, maxima = [], np.zeros(PERMUTATIONS)
     for contrast in sums:
         maps = blur.coarse(contrast)
         # The true labels take part in the spread, so that they are treated like any shuffle.
         spread = np.sqrt(np.mean(maps**2, axis=0))
         maps = np.divide(maps, spread, out=np.zeros_like(maps), where=spread > 1e-6)
         scores.append(maps[0].copy())
-        spreads.append(spread)
         maxima = np.maximum(maxima, maps[1:].max(axis=(1, 2)))
-    in_t = np.array(spreads) / np.sqrt(share_on + share_off)[:, None, None]
-    return LabelTest(np.array(scores), in_t, maxima, sums[:, 1 : 1 + KEPT_SHUFFLES].copy())
+    return LabelTest(np.array(scores), maxima, sums[:, 1 : 1 + KEPT_SHUFFLES].copy())
 
 
 def _shuffled_sides(sides: Array, rng: np.random.Generator) -> Array:

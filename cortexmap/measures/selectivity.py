@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from ..core import Array, Responses
+from ..core import Array, Measure, Responses
 from .centering import CenteredReader, Moments, Run
+from .reliability import FOLDS, FoldAgreement, deal_folds
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,8 +17,10 @@ class Selectivity:
     t: Array
     p: Array
     """Two-sided."""
-    halves: Array
-    """(2, contrasts, units): t from each half of the images; NaN with under 4 images on a side."""
+    noise: Array
+    """Half the difference between the maps from two halves of the images: as large as t's error."""
+    reliability: list[Measure]
+    """Split-half, for each contrast."""
     moments: Moments
 
 
@@ -26,27 +29,27 @@ def welch_t(
 ) -> Selectivity:
     """`sides` is (contrasts, stimuli): 1 for an image, -1 for one that it is set against, else 0.
 
-    Missing responses are left out. The seed only splits the images into halves.
+    Missing responses are left out. The seed only deals the images into folds.
     """
-    # Images that every contrast treats alike are summed together, in two halves.
+    # Images that every contrast treats alike are summed together, within each fold.
     kind = np.unique(sides, axis=1, return_inverse=True)[1].ravel()
-    order = np.lexsort([np.random.default_rng(seed).random(kind.size), kind])
-    half = np.empty(kind.size, int)
-    half[order] = np.arange(kind.size) % 2
-    _, first, group = np.unique(2 * kind + half, return_index=True, return_inverse=True)
+    fold = deal_folds(sides, kind, np.random.default_rng(seed))
+    _, first, group = np.unique(FOLDS * kind + fold, return_index=True, return_inverse=True)
     members = [np.flatnonzero(group == number) for number in range(first.size)]
-    parts = np.array([np.ones(first.size, bool), half[first] == 0, half[first] == 1])
-    on, off = (parts[:, None] & (sides[:, first] == side) for side in (1, -1))
+    on, off = ((sides[:, first] == side).astype(float) for side in (1, -1))
+    in_fold = fold[first] == np.unique(fold)[:, None]
+    agreement = FoldAgreement((on @ in_fold.T > 0) & (off @ in_fold.T > 0))
 
-    t = np.empty((3, len(sides), responses.sheet.size), np.float32)
-    p = np.empty_like(t[0])
+    t, p, noise = np.empty((3, len(sides), responses.sheet.size), np.float32)
     reader = CenteredReader(responses)
     for run in reader:
         sums = np.stack([_sums(run, rows) for rows in members], axis=1)
-        deviation = reader.moments.deviation[run.units]
-        t[..., run.units], freedom = _welch(on, off, sums, deviation)
-        p[:, run.units] = 2 * special.stdtr(freedom[0], -np.abs(t[0, :, run.units]))
-    return Selectivity(t[0], p, t[1:], reader.moments)
+        difference, error, freedom = _welch(on, off, sums, reader.moments.deviation[run.units])
+        t[:, run.units] = difference / error
+        p[:, run.units] = 2 * special.stdtr(freedom, -np.abs(difference / error))
+        by_fold = [_means(on * one, sums) - _means(off * one, sums) for one in in_fold]
+        noise[:, run.units] = agreement.add(np.stack(by_fold, axis=1) / error[:, None])
+    return Selectivity(t, p, noise, agreement.reliabilities(), reader.moments)
 
 
 def _sums(run: Run, rows: Array) -> Array:
@@ -59,20 +62,26 @@ def _sums(run: Run, rows: Array) -> Array:
     return np.array([count, np.ones(len(rows)) @ values, np.einsum("su,su->u", values, values)])
 
 
-def _welch(on: Array, off: Array, sums: Array, deviation: Array) -> tuple[Array, Array]:
-    """t and its degrees of freedom."""
+def _means(side: Array, sums: Array) -> Array:
+    count = side @ sums[0]
+    means: Array = side @ sums[1] / np.where(count > 0, count, np.nan)
+    return means
+
+
+def _welch(on: Array, off: Array, sums: Array, deviation: Array) -> tuple[Array, Array, Array]:
+    """The difference of the means, its standard error and its degrees of freedom."""
     means, errors, freedoms = [], [], []
     # Responses with no noise at all get a very large t, and not an infinite one.
     least = np.where(deviation > 0, 1e-12 * deviation**2, np.nan)
     for side in (on, off):
-        count, total, squares = (side.astype(float) @ part for part in sums)
+        count, total, squares = side @ sums
         count[count < 2] = np.nan
         means.append(total / count)
         errors.append(np.maximum(squares - total * means[-1], least) / (count - 1) / count)
         freedoms.append(count - 1)
     error = errors[0] + errors[1]
     freedom = 1 / ((errors[0] / error) ** 2 / freedoms[0] + (errors[1] / error) ** 2 / freedoms[1])
-    return (means[0] - means[1]) / np.sqrt(error), freedom
+    return means[0] - means[1], np.sqrt(error), freedom
 
 
 def discoveries(p: Array, rate: float) -> Array:

@@ -47,7 +47,7 @@ def test_planted_patches_come_back(sheet, effect):
     outline = Sheet.scattered(*(lines[axis][lines["category"] == "dogs"] for axis in "xy"))
     assert np.median(radius(outline, 48, 12, 10, 5, 90)) == pytest.approx(1, abs=0.07)
     assert result.measures["patch_area"].value == pytest.approx(table["area"].mean())
-    assert result.measures["patch_area"].chance < 30
+    assert result.measures["patch_area"].chance < 0.6 * table["area"].mean()
 
 
 def test_a_smooth_bump_is_one_patch_at_half_its_height():

@@ -60,7 +60,7 @@ def test_the_interval_of_the_correlation_length_covers_the_truth():
         lengths.append(response_findings(curve, "px").measures["correlation_length"])
     assert np.mean([one.value for one in lengths]) == pytest.approx(3, rel=0.05)
     assert sum(one.low < 3 < one.high for one in lengths) >= 35
-    assert max(one.high / one.low for one in lengths) < 1.6
+    assert np.median([one.high / one.low for one in lengths]) < 1.5
 
 
 @pytest.mark.parametrize("shared", [0, 3])

@@ -85,6 +85,35 @@ def test_dead_and_flat_units_are_left_out():
     assert error(tuning.features.fields["orientation"][0, 4], 40) < 5
 
 
+def test_linear_units_are_tuned_by_their_amplitude_over_phase():
+    stimuli = crossed(orientation=EIGHT, phase=np.arange(5) * 72.0)
+    planted = np.arange(0, 180, 15.0)
+    linear = np.exp(cosine(stimuli["orientation"], planted))
+    linear *= np.cos(np.radians(stimuli["phase"])[:, None] + np.arange(12))
+    tuning = measure_tuning(on_a_line(np.hstack([linear + 5, np.maximum(linear, 0)]), stimuli))
+    assert error(tuning.features.fields["orientation"], np.tile(planted, 2)).max() < 0.1
+    assert tuning.curves.phase_locked.tolist() == [True] * 12 + [False] * 12
+
+
+def test_signed_single_condition_images_keep_the_maps_amplitude():
+    amplitude = np.linspace(0.01, 1, 100)
+    values = 1e-4 * amplitude * cosine(EIGHT, np.arange(100) * 7.0)
+    selectivity = preference_maps(on_a_line(values, {"orientation": EIGHT})).fields["selectivity"]
+    assert np.corrcoef(selectivity[0], amplitude)[0, 1] > 0.999
+
+
+def test_images_in_the_same_run_are_neither_blanks_nor_repeats():
+    gratings = 2 + cosine(EIGHT, [30, 100])
+    images = 50 * np.random.default_rng(0).random((20, 2))
+    stimuli = {
+        "orientation": np.r_[EIGHT, np.full(20, np.nan)],
+        "category": np.repeat(["", "cats"], [8, 20]),
+    }
+    fields = preference_maps(on_a_line(np.vstack([gratings, images]), stimuli)).fields
+    np.testing.assert_allclose(fields["orientation"][0], [30, 100], atol=0.01)
+    np.testing.assert_allclose(fields["selectivity"], 0.25, atol=1e-4)
+
+
 def test_cells_that_hold_only_noise_are_untuned_even_inside_a_map():
     rng = np.random.default_rng(1)
     x, y = rng.random((2, 3000))

@@ -64,6 +64,8 @@ def analyze_it(
     result.measures["dead_units"] = Measure(value=dead, unit="units")
     curve = correlation_by_distance(data, moments=moments, seed=seed)
     result.add(response_findings(curve, data.sheet.length_unit))
+    # The measures of the whole sheet come before those of single contrasts.
+    result.measures = dict(sorted(result.measures.items(), key=lambda item: ":" in item[0]))
     return result
 
 

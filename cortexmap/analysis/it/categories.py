@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from ...core import Array, Findings, Measure, Preview, Table
+from ...core import Findings, Measure, Preview, Table
 from ...measures.decay import SMOOTHNESS_BINS
 from ...measures.layout import tile_of_each
 from ...measures.overlap import dice, dice_by_chance, window_overlap
-from ...measures.resampling import block_mean, block_sums, jackknife
+from ...measures.replicates import share_of
+from ...measures.selectivity import split_half_reliability
 from ..by_distance import absolute_differences, curve_table, smoothness_bins, smoothness_score
 from .study import Study
 
@@ -24,12 +25,13 @@ def categories(study: Study) -> Findings:
     for index, (name, t) in enumerate(study.t.items()):
         findings.maps[f"t:{name}"] = Preview.of(study.sheet, t)
         differences = absolute_differences(study.pairs, t)
-        halves = study.selectivity.halves[:, index, study.units]
         each[name] = {
-            "selective_share": block_mean(study.selective[name], study.blocks),
+            "selective_share": share_of(study.selective[name], study.blocks),
             "morans_i": study.morans_i[name],
             "selectivity_smoothness": smoothness_score(bins, differences, rng),
-            "split_half_reliability": _reliability(halves, study.blocks),
+            "split_half_reliability": split_half_reliability(
+                study.selectivity.fold_covariance[index]
+            ),
         }
         curve = curve_table(bins.distance, bins.means(differences))
         curves.append({"distance": curve["distance"], "mean": curve["mean"]})
@@ -47,8 +49,8 @@ def categories(study: Study) -> Findings:
         "Hochberg, two-sided, within each contrast). Moran's I links each unit to up to 8 "
         "neighbors. Smoothness is (largest - first) / largest of the mean absolute difference in "
         f"t, over {SMOOTHNESS_BINS} equal bins up to {SMOOTHNESS_REACH * study.side:.3g} "
-        f"{study.sheet.length_unit}. Reliability is the correlation between the t maps of two "
-        "random halves of the images.",
+        f"{study.sheet.length_unit}. Reliability is the correlation between the maps from two "
+        "halves of the images, pooled over many splits.",
         "references": ["Margalit et al. 2023 (TDANN's code)"],
         "fdr": study.fdr,
         "contrasts": {one.name: {"on": one.on, "off": one.off} for one in study.contrasts},
@@ -66,20 +68,6 @@ def _contrast_table(study: Study) -> Table:
     }
 
 
-def _reliability(halves: Array, blocks: Array) -> Measure:
-    known = np.isfinite(halves).all(axis=0)
-    if known.sum() < 3:
-        return Measure.withheld("split halves need four or more images on each side")
-    first, second = halves[:, known].astype(float)
-    columns = np.ones(first.size), first, second, first**2, second**2, first * second
-    return jackknife(block_sums(blocks[known], *columns), _pearson)
-
-
-def _pearson(n: Array, x: Array, y: Array, xx: Array, yy: Array, xy: Array) -> Array:
-    r: Array = (n * xy - x * y) / np.sqrt((n * xx - x**2) * (n * yy - y**2))
-    return r
-
-
 def _mean_over_contrasts(measures: list[Measure]) -> Measure:
     """The mean of the intervals' ends is safe however the contrasts' errors are correlated."""
     known = [measure for measure in measures if measure.value is not None]
@@ -92,9 +80,10 @@ def _mean_over_contrasts(measures: list[Measure]) -> Measure:
 
 
 def overlap(study: Study) -> Findings:
-    """For each pair of contrasts that favor different images."""
+    """For each pair of contrasts that favor different images from one set."""
     favored = (study.sides == 1).astype(np.float32)
-    first, second = np.nonzero(np.triu(favored @ favored.T == 0))
+    same_set = favored @ (study.sides == -1).T > 0
+    first, second = np.nonzero(np.triu((favored @ favored.T == 0) & (same_set | same_set.T)))
     selective = np.array(list(study.selective.values()))
     windows = tile_of_each(study.sheet, study.units, WINDOW * study.side)
     table = {
@@ -116,6 +105,6 @@ def overlap(study: Study) -> Findings:
     )
     return Findings(
         measures={"category_overlap": Measure(value=value, chance=chance, unit="Dice")},
-        tables={"overlap": table},
+        tables={"overlap": {name: column[known] for name, column in table.items()}},
         settings={"overlap": {"method": method}},
     )

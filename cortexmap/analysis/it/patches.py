@@ -7,9 +7,9 @@ import numpy as np
 from ...core import Array, Findings, Measure, Table
 from ...measures.blur import ZOOM, Blur
 from ...measures.centering import z_scores
-from ...measures.decay import from_replicates
 from ...measures.patches import Patch, describe_region, find_patches, outlines
 from ...measures.permutation import PERMUTATIONS, LabelTest, shuffle_labels
+from ...measures.replicates import from_replicates
 from .study import Study
 
 PATCH_ALPHA = 0.01
@@ -72,7 +72,7 @@ def _patches_of(study: Study, index: int, blur: Blur, test: LabelTest) -> list[_
     scatter = t.std() * np.sqrt(max(1 - (study.morans_i[name].value or 0), 0))
     floor = SCATTER_MARGIN * scatter * blur.noise_gain
     critical = test.critical(PATCH_ALPHA)
-    noise = np.fmax(floor, critical * test.spread[index])
+    noise = np.fmax(floor, SCATTER_MARGIN * _image_noise(study, index, blur))
     scores, highest, floor, noise = map(_zoomed, (test.scores[index], highest, floor, noise))
     found = []
     for patch in find_patches(image, (scores > critical) & (image > floor), noise, blur):
@@ -82,6 +82,12 @@ def _patches_of(study: Study, index: int, blur: Blur, test: LabelTest) -> list[_
     return found
 
 
+def _image_noise(study: Study, index: int, blur: Blur) -> float:
+    """The standard deviation that the choice of images leaves in the smooth t map."""
+    noise = blur.coarse(blur.cells.total(study.selectivity.noise[index, study.units]))
+    return float(np.sqrt(np.nanmean(noise**2)))
+
+
 def _zoomed(image: Array) -> Array:
     return image.repeat(ZOOM, axis=0).repeat(ZOOM, axis=1)
 
@@ -89,7 +95,7 @@ def _zoomed(image: Array) -> Array:
 def _by_chance(test: LabelTest, blur: Blur) -> list[Patch]:
     """The region around the highest peak of maps under shuffled labels.
 
-    They have the smoothness and the outline of the real sheet, but owe nothing to the categories.
+    They show what the sheet's outline and correlations make of any split of the images.
     """
     regions = []
     for sums in test.shuffled.reshape(-1, *blur.cells.shape)[:40]:

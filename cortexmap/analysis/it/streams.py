@@ -3,9 +3,8 @@
 import numpy as np
 
 from ...core import Array, Findings, Measure, Preview
-from ...measures.decay import from_replicates
 from ...measures.layout import periods, positions_of
-from ...measures.resampling import block_mean
+from ...measures.replicates import from_replicates, share_of
 from ...stimuli.contrasts import STREAMS, TRIPARTITE
 from ..by_distance import withheld
 from .study import Study
@@ -72,7 +71,7 @@ def _zones(study: Study) -> Findings:
     picture = np.full(study.sheet.size, np.nan)
     picture[study.units] = zone
     measures = {
-        f"zone_share:{name}": block_mean(zone == number, study.blocks)
+        f"zone_share:{name}": share_of(zone == number, study.blocks)
         for number, name in enumerate(TRIPARTITE)
     }
     key = ", ".join(f"{number} for {name}" for number, name in enumerate(TRIPARTITE))

@@ -30,7 +30,7 @@ class Study:
 
     @cached_property
     def selectivity(self) -> Selectivity:
-        return welch_t(self.responses, self.sides, seed=self.rng("halves"))
+        return welch_t(self.responses, self.sides, seed=self.rng("folds"))
 
     @cached_property
     def t(self) -> dict[str, Array]:

@@ -9,9 +9,10 @@ from ...measures.correlation import (
     correlation_by_distance,
     orientation_correlation,
 )
-from ...measures.decay import SMOOTHNESS_BINS, from_replicates, halving_distance
+from ...measures.decay import SMOOTHNESS_BINS, halving_distance
 from ...measures.pair_sample import BinnedPairs, PairSample, sample_pairs
 from ...measures.pairs import bin_edges
+from ...measures.replicates import from_replicates
 from ..by_distance import (
     CORRELATION_MEASURES,
     absolute_differences,

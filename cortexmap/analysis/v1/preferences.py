@@ -5,6 +5,7 @@ import numpy as np
 from ...core import Array, FeatureMap, Findings, Measure, Sheet
 from ...measures.layout import positions_of
 from ...measures.pair_sample import spatial_blocks
+from ...measures.replicates import share_of
 from ...measures.resampling import block_mean, block_sums, jackknife
 from ...measures.tuning import TUNING_ALPHA, Tuning
 from ..by_distance import withheld
@@ -41,12 +42,10 @@ def _tuning(tuning: Tuning) -> Findings:
             findings.add(withheld((f"{name}_selectivity",), "no unit is tuned"))
             continue
         values, blocks = selectivity.ravel()[units], _blocks(sheet, units)
-        findings.measures[f"{name}_selectivity"] = block_mean(values, blocks)
+        findings.measures[f"{name}_selectivity"] = share_of(values, blocks)
         if name == "orientation":
-            findings.measures["circular_variance"] = block_mean(1 - values, blocks)
-            findings.measures["selective_share"] = block_mean(
-                1 - values < SELECTIVE_VARIANCE, blocks
-            )
+            findings.measures["circular_variance"] = share_of(1 - values, blocks)
+            findings.measures["selective_share"] = share_of(1 - values < SELECTIVE_VARIANCE, blocks)
     if locked := int(curves.phase_locked.sum()):
         findings.notes.append(
             f"{locked:,} units follow the gratings' phase with no change in their mean, so their "
