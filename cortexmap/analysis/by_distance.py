@@ -72,7 +72,7 @@ def correlation_findings(curve: Correlations, length_unit: str, *, method: str) 
     logs = from_replicates(np.log(fit.length), np.log([other.length for other in others]))
     low, high = (None if end is None else float(np.exp(end)) for end in (logs.low, logs.high))
     # With shuffled positions the curve falls from 1 to its floor before the first distance.
-    chance = float((1 - 1 / np.e) * distance[distance > 0][0])
+    chance = float((1 - np.exp(-1)) * distance[distance > 0][0])
     findings.measures["correlation_length"] = Measure(
         value=fit.length, low=low, high=high, chance=chance, unit=length_unit, p=neighbors.p
     )

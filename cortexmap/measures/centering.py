@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core import Array, CortexmapError, Responses
 
-_CACHED_VALUES = 500_000
+_CACHED_VALUES = 1_000_000
 _READ_VALUES = 8_000_000
 
 

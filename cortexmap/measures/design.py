@@ -45,7 +45,7 @@ class Design:
 def read_design(stimuli: Table, count: int) -> Design:
     """Find the factors, blanks and repeats among `count` stimuli."""
     notes: list[str] = []
-    columns = {
+    columns: dict[str, Array] = {
         name: _numbers(stimuli[name], name)
         for name in ("orientation", "spatial_frequency", "phase")
         if name in stimuli

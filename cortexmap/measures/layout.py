@@ -32,7 +32,8 @@ class Cells:
 def positions_of(sheet: Sheet, units: Array) -> Array:
     """The (2, units) y and x of the units with these flat numbers."""
     if sheet.is_grid:
-        return np.array(np.divmod(units, sheet.shape[1])) * float(sheet.pixel_size)
+        places: Array = np.array(np.divmod(units, sheet.shape[1])) * float(sheet.pixel_size)
+        return places
     return np.array([sheet.y[units], sheet.x[units]])
 
 

@@ -83,7 +83,8 @@ class BinnedPairs:
 
     @cached_property
     def _keys(self) -> Array:
-        return self.sample.blocks * self.bin_count + self.bins
+        keys: Array = self.sample.blocks * self.bin_count + self.bins
+        return keys
 
     def _sums(self, values: Array) -> Array:
         """(1 + blocks, bins): of every pair, and then without each block."""

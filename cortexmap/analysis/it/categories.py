@@ -7,7 +7,6 @@ from ...measures.decay import SMOOTHNESS_BINS
 from ...measures.layout import tile_of_each
 from ...measures.overlap import dice, dice_by_chance, window_overlap
 from ...measures.replicates import share_of
-from ...measures.selectivity import split_half_reliability
 from ..by_distance import absolute_differences, curve_table, smoothness_bins, smoothness_score
 from .study import Study
 
@@ -29,9 +28,7 @@ def categories(study: Study) -> Findings:
             "selective_share": share_of(study.selective[name], study.blocks),
             "morans_i": study.morans_i[name],
             "selectivity_smoothness": smoothness_score(bins, differences, rng),
-            "split_half_reliability": split_half_reliability(
-                study.selectivity.fold_covariance[index]
-            ),
+            "split_half_reliability": study.selectivity.reliability[index],
         }
         curve = curve_table(bins.distance, bins.means(differences))
         curves.append({"distance": curve["distance"], "mean": curve["mean"]})
