@@ -1,6 +1,7 @@
 """Streams of decoded batches. An image's crop depends on the seed, the epoch and itself alone."""
 
 import math
+import multiprocessing
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -122,6 +123,8 @@ class Batches:
             sampler=self._orders,
             num_workers=workers,
             persistent_workers=workers > 0,
+            # The platform's own, as the one that joblib's workers default to cannot start these.
+            multiprocessing_context=multiprocessing.get_all_start_methods()[0] if workers else None,
             pin_memory=ranks.device.type == "cuda",
             generator=torch.Generator(),
         )

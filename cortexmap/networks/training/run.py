@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 import torch
+from torch import nn
 from torch.nn import functional
 
 from ... import __version__
@@ -20,6 +21,7 @@ from .step import Stepper
 _PIXEL_MEAN, _PIXEL_STD = 0.45, 0.25
 # Reading the loss makes a GPU wait, so it is not read at every step.
 _STEPS_BETWEEN_CHECKS = 20
+_NORM_MOMENTUM = 0.1
 _DIVERGED = 50
 """A mean loss this many times that of guessing counts as diverged."""
 
@@ -55,6 +57,7 @@ class Run:
         self.images, self.recipe, self.ranks = images, recipe, ranks
         config = network_config(recipe, images.classes)
         self.network = LLCNN(config, seed=seed, residual_gain=recipe.residual_gain).to(ranks.device)
+        self._norms = [part for part in self.network.modules() if isinstance(part, nn.BatchNorm2d)]
         self.stepper = Stepper(ranks.share_gradients(self.network), recipe, dtype)
         self.batches = Batches(images, recipe, ranks, seed=seed, workers=workers)
 
@@ -106,6 +109,7 @@ class Run:
         for done, (images, labels) in enumerate(self.batches.training(epoch), start=1):
             step = epoch * steps + done - 1
             factor = self.recipe.rate_factor(step, all_steps)
+            self._set_norm_momentum(step)
             totals += self.stepper(images, labels, factor)
             if done % _STEPS_BETWEEN_CHECKS == 0 or done == steps:
                 loss, right = self.ranks.sum(totals).tolist()
@@ -116,6 +120,11 @@ class Run:
             "train_loss": loss / count,
             "train_accuracy": right / count,
         }
+
+    def _set_norm_momentum(self, step: int) -> None:
+        """A plain mean at first, or the initial variance of 1 would silence a short run."""
+        for norm in self._norms:
+            norm.momentum = max(1 / (step + 1), _NORM_MOMENTUM)
 
     @torch.no_grad()
     def _validate(self) -> Record:

@@ -1,0 +1,184 @@
+"""`reproduce llcnn`: the claims and figures of Qian et al., on networks given or trained here."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from pathlib import Path
+
+import joblib
+
+from ...core import CortexmapError, Record, Result, UsageError
+from ...io import PathLike, error_record
+from ...networks.devices import choose_device
+from ...networks.network import Network
+from ...networks.sources import load_network
+from ...networks.training.dataset import read_image_set, validation_folder
+from ...networks.training.loop import train
+from ..jobs import Failure, run_jobs
+from .claims import claims_result
+from .llcnn_claims import llcnn_claims, variants_table
+from .llcnn_evidence import Evidence, Examination
+from .llcnn_figures import llcnn_figures
+from .llcnn_plan import MAIN, TDANN, UNTRAINED, VARIANTS, Plan
+
+BUNDLED = "bundled"
+_NOTE = (
+    "Each variant is one trained network. Intervals cover the choice of images and of places on "
+    "the sheet, and not the spread between training runs."
+)
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    claims: Result
+    figures: list[Result]
+    epochs: list[Record]
+    errors: list[Record]
+    """One for each network that could not be trained or measured."""
+
+    def to_records(self) -> list[Record]:
+        results = [result.to_record() for result in (*self.figures, self.claims)]
+        return [*self.errors, *self.epochs, *results]
+
+
+def reproduce_llcnn(
+    images: PathLike | None,
+    output: PathLike,
+    *,
+    plan: Plan | None = None,
+    networks: Mapping[str, PathLike] | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    jobs: int = 1,
+    on_note: Callable[[str], None] = lambda _: None,
+) -> Reproduction:
+    """Test the paper's claims, keeping weights and measurements in the folder `output`.
+
+    `images` holds ``train/`` and ``val/``. With `networks`, by the names of `VARIANTS`, nothing
+    is trained, and `images` may be the validation folder itself, or None. A second call with the
+    same `output` does only what is left. With `jobs`, `on_note` must be picklable.
+    """
+    plan, given = plan or Plan(), {name: str(spec) for name, spec in (networks or {}).items()}
+    _check_request(images, plan, given)
+    validation = images and (validation_folder(images) or Path(images))
+    examination = Examination(plan, validation or None, seed, device)
+    # What is missing should be found now, and not after hours of training.
+    examination.fingerprint()
+    on_cpu = choose_device(device).type == "cpu"
+    names = list(given or VARIANTS)
+    if plan.tdann:
+        given[TDANN] = f"tdann:{plan.tdann}"
+        names.append(TDANN)
+    cores = joblib.cpu_count()
+    at_once = min(cores if jobs == -1 else max(jobs, 1), len(names))
+    workers = 0 if on_cpu else max(cores // at_once, 1)
+    work = _Work(images, Path(output), given, examination, workers, on_note)
+    for name in given:
+        work.load(name)
+    work.folder.mkdir(parents=True, exist_ok=True)
+
+    evidence, epochs, errors = Evidence({}), [], []
+    for name, outcome in zip(names, run_jobs(work, names, jobs=jobs), strict=True):
+        if isinstance(outcome, Failure):
+            errors.append(error_record(str(outcome.error), sheet=name))
+        else:
+            epochs += outcome.epochs
+            evidence.results.update(outcome.results)
+    if MAIN not in evidence.results:
+        raise CortexmapError(next(error["message"] for error in errors if error["sheet"] == MAIN))
+    settings = plan.model_dump() | {"seed": seed, "networks": given}
+    settings["recipes"] = {
+        name: plan.recipe(name).model_dump() for name in names if name not in given
+    }
+    claims = claims_result("Qian et al.", llcnn_claims(evidence), settings=settings, notes=[_NOTE])
+    claims.tables["networks"] = variants_table(evidence)
+    return Reproduction(claims, llcnn_figures(evidence), epochs, errors)
+
+
+def _check_request(images: PathLike | None, plan: Plan, given: Mapping[str, str]) -> None:
+    if given and (MAIN not in given or not set(given) <= set(VARIANTS)):
+        raise UsageError(
+            f"--network names {', '.join(given)}. Give {MAIN}=FILE, and any others of "
+            f"{', '.join(VARIANTS)}."
+        )
+    if not given and (images is None or validation_folder(images) is None):
+        raise UsageError(
+            "Give a folder that holds train/ and val/, each with a folder for each class, or "
+            f"trained networks: --network {MAIN}=FILE, or --network {MAIN}={BUNDLED}."
+        )
+    if (plan.tdann is None) != (plan.positions is None):
+        raise UsageError("--tdann and --positions go together. Give both or neither.")
+    if images is not None and find_spec("pyautoattack") is None:
+        raise CortexmapError("Attacks need an extra package: pip install pyautoattack==0.2.0")
+    if images is not None and not given:
+        read_image_set(images)
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    epochs: list[Record]
+    results: dict[str, dict[str, Result]]
+
+
+@dataclass(frozen=True)
+class _Work:
+    """Trains and measures one network, in any process."""
+
+    images: PathLike | None
+    folder: Path
+    given: Mapping[str, str]
+    examination: Examination
+    workers: int
+    on_note: Callable[[str], None]
+
+    def __call__(self, name: str) -> _Outcome:
+        epochs = [] if name in self.given else self._train(name)
+        networks = {name: self.load(name)}
+        if name == MAIN:
+            networks[UNTRAINED] = self.load(name, untrained=True)
+        results = {}
+        for key, network in networks.items():
+            self.on_note(f"{key}: measuring")
+            results[key] = self.examination.results(key, network, self.folder / f"{key}.jsonl")
+        return _Outcome(epochs, results)
+
+    def load(self, name: str, *, untrained: bool = False) -> Network:
+        spec, plan = self.given.get(name, str(self._weights(name))), self.examination.plan
+        options = {"positions": plan.positions} if name == TDANN else {}
+        if spec.startswith("llcnn:"):
+            options = plan.recipe(name).model_dump(include={"kernel", "range"})
+        network = load_network(
+            None if spec == BUNDLED else spec,
+            untrained=untrained,
+            seed=self.examination.seed,
+            **options,
+        )
+        return replace(network, name=UNTRAINED if untrained else name)
+
+    def _weights(self, name: str) -> Path:
+        return self.folder / f"{name}.safetensors"
+
+    def _train(self, name: str) -> list[Record]:
+        assert self.images is not None  # The request was checked.
+        recipe = self.examination.plan.recipe(name)
+
+        def show(record: Record) -> None:
+            accuracy = record["val_accuracy"]
+            self.on_note(f"{name}: epoch {record['epoch']} of {recipe.epochs}, val {accuracy:.1%}")
+
+        try:
+            return train(
+                self.images,
+                self._weights(name),
+                recipe=recipe,
+                seed=self.examination.seed,
+                device=self.examination.device,
+                workers=self.workers,
+                resume=True,
+                on_epoch=show,
+            ).epochs
+        except UsageError as error:
+            raise UsageError(
+                f"{self.folder} holds a {name} network from other options, another seed or other "
+                "images. Repeat that command, or choose another folder with -o."
+            ) from error
