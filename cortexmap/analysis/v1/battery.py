@@ -13,10 +13,12 @@ from ...core import (
     UsageError,
 )
 from .crossings import crossings
+from .distance import distance
 from .eyes import eyes
 from .fractures import fractures
 from .geometry import geometry
 from .pinwheels import pinwheels
+from .preferences import preferences
 from .subject import Subject
 
 V1_FIELDS = ("orientation", "ocular_dominance", "spatial_frequency", "color")
@@ -44,6 +46,8 @@ def maps(subject: Subject) -> Findings:
 
 TOPICS: dict[str, Callable[[Subject], Findings]] = {
     "maps": maps,
+    "preferences": preferences,
+    "distance": distance,
     "pinwheels": pinwheels,
     "fractures": fractures,
     "geometry": geometry,
