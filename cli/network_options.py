@@ -37,15 +37,17 @@ def print_network_analyses(
     from .batch import print_runs
     from .pipes import Printer
 
+    chosen: list[str | None] = [*specs] if specs else [None]
+
     def work(spec: str | None) -> list[Record]:
         # A user's model may print, and stdout carries the records.
         with redirect_stdout(sys.stderr):
             network = load_network(spec, seed=seed, **given(options))
             with progress_bar(network.name) as progress:
                 result = analyze(network, seed=seed, progress=progress)
-        return [result.to_record() | {"file": spec}]
+        # Several files may share a stem, such as weights.safetensors in two folders.
+        return [result.to_record() | ({"sheet": spec} if len(chosen) > 1 else {})]
 
     printer = Printer(as_json)
-    chosen: list[str | None] = [*specs] if specs else [None]
     print_runs(work, chosen, printer, name_of=lambda spec: spec, description="Networks")
     printer.finish()

@@ -25,7 +25,10 @@ def robustness(
     ],
     networks: Networks = None,
     epsilon: Annotated[
-        float, typer.Option("--epsilon", "--eps", help="The budget, with pixels from 0 to 1.")
+        float,
+        typer.Option(
+            "--epsilon", "--eps", help="The budget, for pixels from 0 to 1. 0 is no attack."
+        ),
     ] = 1.0,
     curve: Annotated[
         str | None, typer.Option(metavar="A,B", help="Further budgets, for a curve over ε.")
@@ -57,7 +60,7 @@ def robustness(
         raise UsageError(f"--curve is {curve!r}. Give numbers, such as 0.25,0.5,2.") from None
     from cortexmap.networks.robustness import analyze_robustness
 
-    if not quick:
+    if not quick and any([epsilon, *budgets]):
         show_note(
             "Standard AutoAttack takes about 7,000 passes for each image that withstands it. "
             "On a CPU, start with --quick or a small --count."

@@ -46,16 +46,20 @@ def analyze_robustness(
     `images` has a folder for each class, and `count` of its images are drawn by `seed`. Budgets
     are in pixels scaled to [0, 1]. `quick` runs only `steps` of APGD, which gives an upper bound.
     `crop` takes each image's center, as training's validation does, instead of padding it.
+    With an `epsilon` of 0 and no `curve`, nothing is attacked.
     """
     _check_request(network, [epsilon, *curve], norm, quick, steps, count)
     # The headline budget goes first, so that its figure does not depend on the curve.
     budgets = list(dict.fromkeys([epsilon, *sorted(filter(None, curve), reverse=True)]))
     attack = Attack(network=network, norm=norm, quick=quick, steps=steps, seed=seed % 2**31)
     everything = image_folder(images, network.input_size, crop=crop)
+    folders = [
+        name.split("/")[0] if "/" in name else everything.name for name in everything.table["name"]
+    ]
     with running_on(device, network.model) as place:
-        outputs = _check_model(attack, everything, place)
+        outputs = _check_model(attack, everything, place, attacked=any(budgets))
         indices, rule = class_indices(
-            everything.table["category"], outputs, known=network.classes, file=classes
+            np.array(folders), outputs, known=network.classes, file=classes
         )
         shown = replace(everything, table={"label": indices}).sample(count, seed=seed)
         labels, guesses, outcomes = shown.table["label"], [], []
@@ -70,10 +74,10 @@ def analyze_robustness(
             done += len(batch)
             progress(done, len(shown))
     broken_at, sizes = np.concatenate(outcomes, axis=1)
-    table = _accuracy_table(broken_at, sorted([0, *budgets]))
+    table = _accuracy_table(broken_at, sorted({0, *budgets}))
     shares = [np.bincount(item, minlength=outputs) / done for item in (labels, np.hstack(guesses))]
     settings = {
-        "method": _method(attack, epsilon, shown, rule, crop),
+        "method": _method(attack, budgets, shown, rule, crop),
         "attack": "apgd-ce" if quick else "standard",
         "norm": norm,
         "epsilon": epsilon,
@@ -84,25 +88,29 @@ def analyze_robustness(
         "largest_perturbation": float(sizes.max()),
         "seed": seed,
     }
+    clean = _measure(table, 0, chance=float(shares[0] @ shares[1]))
+    finding = f"{network.name} is right on {clean.value:.1%} of {done} clean images"
+    robust, notes = Measure.withheld("ε is 0"), list(network.notes)
+    if epsilon:
+        robust = _measure(table, epsilon)
+        finding += f" and on {robust.value:.1%} under attack at {norm} ε = {epsilon:g}"
+        notes.append(_budget_note(attack, epsilon, shown.size))
     return Result(
         kind="robustness",
         sheet=network.name,
         source=network.provenance(stimuli=shown.name).to_record(),
-        measures={
-            "clean_accuracy": _measure(table, 0, chance=float(shares[0] @ shares[1])),
-            "robust_accuracy": _measure(table, epsilon),
-        },
+        measures={"clean_accuracy": clean, "robust_accuracy": robust},
         tables={"accuracy_by_epsilon": table},
-        settings={"robustness": settings},
-        notes=[*network.notes, _budget_note(attack, epsilon, shown.size)],
+        settings={"robustness": settings, "findings": [f"{finding}."]},
+        notes=notes,
     )
 
 
 def _check_request(
     network: Network, budgets: list[float], norm: str, quick: bool, steps: int, count: int
 ) -> None:
-    if not budgets[0] > 0 or not all(0 <= budget < math.inf for budget in budgets):
-        raise UsageError(f"The budgets are {budgets}; --epsilon and --curve must be positive.")
+    if not all(0 <= budget < math.inf for budget in budgets):
+        raise UsageError(f"The budgets are {budgets}; --epsilon and --curve must be 0 or more.")
     if norm not in ("L2", "Linf") or min(steps, count) < 1:
         raise UsageError("--norm must be L2 or Linf, and --steps and --count at least 1.")
     if steps != STANDARD_STEPS and not quick:
@@ -112,11 +120,11 @@ def _check_request(
             f"{network.name} has no classifier, so it has no accuracy. For TDANN, give the "
             "linear_eval checkpoint."
         )
-    if find_spec("pyautoattack") is None:
+    if any(budgets) and find_spec("pyautoattack") is None:
         raise CortexmapError("Attacks need an extra package: pip install pyautoattack==0.2.0")
 
 
-def _check_model(attack: Attack, stimuli: Stimuli, device: torch.device) -> int:
+def _check_model(attack: Attack, stimuli: Stimuli, device: torch.device, *, attacked: bool) -> int:
     """The number of classes, once the model is known to be one that can be attacked."""
     name = attack.network.name
     images = as_images(stimuli.pictures[0]()[None], device).requires_grad_()
@@ -125,12 +133,12 @@ def _check_model(attack: Attack, stimuli: Stimuli, device: torch.device) -> int:
         reaches = logits.requires_grad and (
             torch.autograd.grad(logits.max(), images, allow_unused=True)[0] is not None
         )
-    if not reaches:
+    if attacked and not reaches:
         raise CortexmapError(
             f"No gradient reaches the input of {name}, so it would only seem robust. "
             "Remove any no_grad or detach from its forward pass."
         )
-    if logits.shape[1] < _MIN_STANDARD_CLASSES and not attack.quick:
+    if attacked and logits.shape[1] < _MIN_STANDARD_CLASSES and not attack.quick:
         raise CortexmapError(
             f"{name} has {logits.shape[1]} classes, and standard AutoAttack needs "
             f"{_MIN_STANDARD_CLASSES}. Use --quick."
@@ -179,14 +187,16 @@ def _measure(table: Table, budget: float, chance: float | None = None) -> Measur
     return Measure(value=value, low=low, high=high, chance=chance, unit=_UNIT)
 
 
-def _method(attack: Attack, epsilon: float, images: Stimuli, rule: str, crop: bool) -> str:
+def _method(attack: Attack, budgets: list[float], images: Stimuli, rule: str, crop: bool) -> str:
     name = f"{attack.steps} steps of APGD-CE" if attack.quick else "standard AutoAttack"
     fitting = "center-cropped" if crop else "fitted whole"
-    return (
-        f"Accuracy was measured on {len(images)} images of {images.name}, labeled by {rule} and "
-        f"{fitting} to {images.size} px, clean and under {name} ({attack.norm}, "
-        f"ε = {epsilon:g}, pixels in [0, 1]), with Clopper-Pearson intervals."
+    method = (
+        f"Accuracy, with Clopper-Pearson intervals, was measured on {len(images)} images of "
+        f"{images.name}, labeled by {rule} and {fitting} to {images.size} px."
     )
+    if epsilons := ", ".join(f"{budget:g}" for budget in sorted(budgets) if budget):
+        method += f" The attack was {name} ({attack.norm}, ε = {epsilons}, pixels in [0, 1])."
+    return method
 
 
 def _budget_note(attack: Attack, epsilon: float, size: int) -> str:

@@ -72,7 +72,20 @@ def analyze_wiring(
             f"{network.name} has no wiring to measure. That needs weights between two sheets of at "
             f"least {MIN_CHANNELS} channels, or two --layers of at least {_MIN_UNITS} units."
         )
+    result.settings["findings"] = [_finding(network.name, result.measures)]
+    if result.measures["lateral_length"].value is not None and network.seed is None:
+        result.notes.append("Pooling alone changes these lengths: set them beside --untrained.")
     return result
+
+
+def _finding(network: str, measures: dict[str, Measure]) -> str:
+    kinds = {"weight_length": "weight-based", "activity_length": "activity-based"}
+    lengths = (
+        f"{kind} length {measure.value:.3g} (shuffled: {measure.chance:.3g})"
+        for name, kind in kinds.items()
+        if (measure := measures[name]).value is not None
+    )
+    return f"{network}, in {LENGTH_UNIT}: {'; '.join(lengths)}."
 
 
 def _from_weights(network: Network, rng: np.random.Generator) -> Findings:

@@ -55,6 +55,11 @@ def test_a_linear_classifier_breaks_exactly_at_its_margin(folder, norm, scale):
     assert settings["image_size"] == 8
 
 
+def test_a_budget_of_zero_gives_clean_accuracy_alone(folder):
+    measures = analyze_robustness(brightness_classifier(), folder, epsilon=0).measures
+    assert (measures["clean_accuracy"].value, measures["robust_accuracy"].value) == (0.8, None)
+
+
 def test_standard_autoattack_agrees_with_the_margins(folder):
     result = analyze_robustness(brightness_classifier(10), folder, epsilon=1.0)
     assert result.measures["robust_accuracy"].value == np.mean(MARGINS * PIXELS**0.5 > 1)
@@ -83,7 +88,7 @@ def test_models_that_cannot_be_attacked(folder, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "options", [{"epsilon": 0}, {"curve": [np.nan]}, {"count": 0}, {"steps": 5}, {"norm": "L3"}]
+    "options", [{"epsilon": -1}, {"curve": [np.nan]}, {"count": 0}, {"steps": 5}, {"norm": "L3"}]
 )
 def test_wrong_options(folder, options):
     with pytest.raises(UsageError):

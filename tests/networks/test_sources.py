@@ -23,7 +23,7 @@ from cortexmap.networks import checkpoints
 from cortexmap.networks.checkpoints import read_checkpoint
 from cortexmap.networks.llcnn import save_llcnn
 from cortexmap.networks.network import as_images
-from cortexmap.networks.sources import describe_network, is_network, load_network
+from cortexmap.networks.sources import describe_network, load_network
 from cortexmap.networks.sources.positions import read_positions
 from cortexmap.stimuli.sets import image_folder
 
@@ -124,7 +124,6 @@ def test_llcnn_files_of_both_kinds_give_the_same_responses(tmp_path):
     close(theirs.respond(IMAGES), load_network(ours).respond(IMAGES))
     assert not theirs.notes
     assert "--kernel" in load_network(f"llcnn:{tmp_path / 'theirs.pt'}", size=16).notes[0]
-    assert is_network(ours) and is_network("hf:a/b") and not is_network(tmp_path / "a.h5")
 
 
 def test_the_bundled_network_lists_four_stacked_sheets():

@@ -2,6 +2,7 @@ import os
 
 import numpy as np
 import pytest
+import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -41,6 +42,11 @@ def test_cmyk_keeps_its_colors(tmp_path):
 def test_deep_gray_images_are_scaled_and_not_clipped(tmp_path, name, kind, white):
     path = save(tmp_path / name, (PICTURE[..., 0] * (white / 255)).astype(kind))
     assert np.array_equal(open_image(path), PICTURE[..., [0, 0, 0]])
+
+
+def test_sixteen_bit_color(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", PICTURE.astype(np.uint16) * 257)
+    assert np.array_equal(open_image(tmp_path / "a.tif"), PICTURE)
 
 
 def test_floats_outside_zero_to_one_are_refused(tmp_path):

@@ -1,5 +1,5 @@
 """Networks from every source, behind one call."""
 
-from .loading import describe_network, is_network, load_network
+from .loading import describe_network, load_network
 
-__all__ = ["describe_network", "is_network", "load_network"]
+__all__ = ["describe_network", "load_network"]

@@ -10,7 +10,6 @@ from torch import nn
 
 from ...core import CortexmapError, Record, UsageError, plain
 from ...io import PathLike
-from ..checkpoints import is_safetensors
 from ..network import Network
 from ..options import NETWORK_HELP, NetworkOptions
 from ..probing import Probe, with_sheets
@@ -92,11 +91,6 @@ def describe_network(spec: PathLike | nn.Module | None = None, **options: Any) -
         }
     )
     return record
-
-
-def is_network(spec: PathLike) -> bool:
-    """Whether `spec` names a network, by its prefix or as a safetensors file."""
-    return _prefix(spec) in SOURCES or (Path(spec).is_file() and is_safetensors(spec))
 
 
 def _prefix(spec: PathLike) -> str | None:
