@@ -62,9 +62,8 @@ def _sharpest(subject: Subject) -> Pattern:
     raw, smooth = Pattern(subject.grid), pattern_of(subject)
     if needs_denoising(subject, "orientation", raw.similarity("orientation")):
         return smooth
-    raster = subject.field("orientation").raster
     size = smooth.scale() * smooth.features.sheet.pixel_size / PIXELS_PER_HALF_DISTANCE
-    binned = raster.coarsened(raster.step_for(size))
+    binned = subject.field("orientation").raster.no_finer_than(size)
     sheet = replace(subject.grid.sheet, mask=binned.weight > 0, pixel_size=binned.pixel_size)
     return Pattern(FeatureMap.from_polar(sheet, binned.values))
 
