@@ -26,9 +26,11 @@ def choose_device(name: str = "auto") -> torch.device:
 
 @contextmanager
 def running_on(name: str, model: torch.nn.Module) -> Iterator[torch.device]:
-    """Lend `model` to a device, with full float32 so that the results agree with a CPU's."""
+    """Lend `model` to a device, frozen, and in full float32 so that it agrees with a CPU."""
     device = choose_device(name)
+    trainable = [weight for weight in model.parameters() if weight.requires_grad]
     try:
+        model.requires_grad_(False)
         # By default, cuDNN rounds a convolution's inputs to ten bits.
         with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
             model.to(device)
@@ -37,6 +39,8 @@ def running_on(name: str, model: torch.nn.Module) -> Iterator[torch.device]:
         raise CortexmapError(f"{device} ran out of memory. Give a smaller --batch-size.") from error
     finally:
         model.cpu()
+        for weight in trainable:
+            weight.requires_grad_()
 
 
 def _count(kind: str) -> int:

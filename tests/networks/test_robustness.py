@@ -61,7 +61,9 @@ def test_a_budget_of_zero_gives_clean_accuracy_alone(folder):
 
 
 def test_standard_autoattack_agrees_with_the_margins(folder):
-    result = analyze_robustness(brightness_classifier(10), folder, epsilon=1.0)
+    network = brightness_classifier(10)
+    result = analyze_robustness(network, folder, epsilon=1.0)
+    assert all(item.requires_grad and item.grad is None for item in network.model.parameters())
     assert result.measures["robust_accuracy"].value == np.mean(MARGINS * PIXELS**0.5 > 1)
     assert result.settings["robustness"]["attack"] == "standard"
 
