@@ -40,12 +40,13 @@ def simulate(
         last = _run(model, rng, history, progress)
         features = last.read()
     frames = history.finish(last.step, features.fields)
-    notes = [*model.notes(), *features.notes]
+    notes = model.notes()
     if last.shortfall:
         notes.append(
             f"The run stopped at step {last.step:,}, before it converged: {last.shortfall}. "
             "Give more --steps."
         )
+    notes += features.notes
     if len(frames) < snapshots:
         notes.append(f"The run had stages for only {len(frames)} of the {snapshots} snapshots.")
     return replace(features, snapshots=frames, notes=tuple(notes))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -16,6 +17,7 @@ _CACHED_UNITS = 256
 _LEAST_EXPONENT = -25
 """Smaller values would lead to denormal numbers, which are very slow."""
 _SETTLED_TURNOVER = 3
+_DISORDERED = "The retinotopy has a twist or no global order. Give more --steps, or another seed."
 
 
 class SomHighdim(Model):
@@ -65,13 +67,12 @@ class SomHighdim(Model):
         """The neighborhood's σ and the learning rate at these steps."""
         time = steps / self.steps
         late = 1.25 * self.neighborhood
-        coarse = max(self.size / 8, late)
         if self.start == "retinotopic":
-            widths = np.interp(time, [0, 0.25, 1], [coarse, late, self.neighborhood])
+            times, early = [0, 0.25, 1], [self.size / 8]
         else:
-            # A neighborhood as wide as the sheet lets one global order win.
-            knots = [max(self.size / 2, late), coarse, late, self.neighborhood]
-            widths = np.interp(time, [0, 0.3, 0.5, 1], knots)
+            # A neighborhood that shrinks slowly from the whole sheet lets one global order win.
+            times, early = [0, 0.4, 0.55, 1], [self.size, self.size / 4]
+        widths = np.interp(time, times, [*np.maximum(early, late), late, self.neighborhood])
         return widths, np.interp(time, [0, 1], [self.learning_rate, self.final_learning_rate])
 
     def stimuli(self, rng: np.random.Generator, count: int) -> Array:
@@ -124,7 +125,8 @@ class SomHighdim(Model):
         polar = (xx - yy + 2j * xy) / (xx + yy)
         x, y = ((center * self.size + 0.5) % self.size - 0.5 for center in (x, y))
         features = FeatureMap.from_polar(self.sheet(), polar, retinotopy_x=x, retinotopy_y=y)
-        return FeatureMap(features.sheet, features.fields, receptive_fields=fields)
+        notes = () if _is_ordered(x, y) else (_DISORDERED,)
+        return replace(features, receptive_fields=fields, notes=notes)
 
 
 def learn(weights: Array, stimuli: Array, widths: Array, rates: Array) -> Array:
@@ -159,6 +161,15 @@ def learn(weights: Array, stimuli: Array, widths: Array, rates: Array) -> Array:
         weights[units] += table[:, units].T @ stimuli
         weights[units] *= 1 / norms[units, None]
     return winners
+
+
+def _is_ordered(x: Array, y: Array) -> bool:
+    """Whether the centers match the sheet, after some shift, mirror and quarter turn."""
+    size = len(x)
+    # A coordinate that winds once round one axis of the sheet is a single longest wave.
+    spectra = np.abs(np.fft.fft2(np.exp(2j * np.pi * np.array([x, y]) / size))) / size**2
+    across, down = spectra[:, 0, [1, -1]].max(axis=1), spectra[:, [1, -1], 0].max(axis=1)
+    return bool(np.minimum(across, down[::-1]).max() > 0.8)
 
 
 def _decay(exponent: Array) -> Array:
