@@ -61,6 +61,7 @@ def test_one_table_as_people_save_it(tmp_path, text):
         {"header": False, "index": False, "sep": ";", "decimal": ","},
         {"header": False, "index": False, "sep": " ", "na_rep": "NaN"},
         {"index": False},
+        {"header": [f"{12.92 * n:.1f}" for n in range(14)]},
         {},
         {"header": [f"V{n + 1}" for n in range(14)], "index": False, "na_rep": "NA"},
         {"header": [f"V{n + 1}" for n in range(14)]},
@@ -71,6 +72,12 @@ def test_one_matrix_as_people_save_it(tmp_path, options):
     matrix[0] = matrix[5] = matrix[:, 0] = matrix[:, -1] = np.nan
     features = imported(written(tmp_path, pd.DataFrame(matrix).to_csv(**options)))
     np.testing.assert_allclose(features.fields["orientation"], matrix, rtol=1e-6)
+
+
+def test_matrix_below_a_title(tmp_path):
+    rows = pd.DataFrame(MATRIX).to_csv(header=False, index=False)
+    features = imported(written(tmp_path, f"Ferret 3{',' * 13}\n{',' * 13}\n{rows}"))
+    np.testing.assert_allclose(features.fields["orientation"], MATRIX, rtol=1e-6)
 
 
 @pytest.mark.parametrize(

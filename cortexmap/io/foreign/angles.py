@@ -114,7 +114,9 @@ def _evident_unit(values: Array) -> str | None:
         # Many quantities lie between 0 and 1, or near ±1.5, but only angles wrap around.
         if _fills(values, cycle) and (unit == "degrees" or _wraps(values, cycle)):
             return unit
-    return None
+    # A few cells need not reach both ends of the range.
+    low, high = np.nanmin(values), np.nanmax(values)
+    return "degrees" if values.ndim == 1 and 0 <= low < high - 90 and high <= 180 else None
 
 
 def _fills(values: Array, cycle: float) -> bool:

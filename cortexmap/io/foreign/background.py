@@ -37,7 +37,8 @@ def without_background(
         return values
     runner_up, most = np.sort(counts)[-2:]
     constant = distinct[counts.argmax()]
-    if most < max(8, counts.sum() / 200, _PERHAPS * runner_up) or (only_zero and constant != 0):
+    markers = (0,) if only_zero else (0, distinct[0], distinct[-1])
+    if most < max(8, counts.sum() / 200, _PERHAPS * runner_up) or constant not in markers:
         return values
     outside = values == constant
     share = f"{outside.mean():.0%} of {name} is exactly {constant:.6g}"

@@ -26,6 +26,8 @@ def read_picture(source: Source) -> list[Variable]:
     with image:
         check_size("The picture", math.prod(image.size), MAX_UNITS, "pixels")
         upright = ImageOps.exif_transpose(image)
+    if min(upright.size) < 2:
+        raise CortexmapError("The picture is one pixel wide or high, which is too small to read.")
     if upright.mode.startswith(("I", "F")):
         return [Variable.of("picture", np.asarray(upright))]
     mode = "RGBA" if upright.has_transparency_data else "RGB"

@@ -30,6 +30,8 @@ def build_responses(
         columns = {r: roles[r] for r in LABELS if r in roles and roles[r].size in source.axes}
     if not columns and any(source.parts):
         columns = labels_in_names(source.parts, options)
+    if source.values.dtype.kind not in "biuf":
+        raise UsageError(f"{source} is not real numbers. Name another array with --responses.")
     axis = _stimulus_axis(source, roles, columns, options, notes)
     stack = np.moveaxis(source.numbers(), axis, 0)
     shape = stack.shape[1:]
@@ -119,8 +121,7 @@ def _likely_axes(stack: Array, axes: list[int]) -> list[int]:
     # An image is smoother along its rows than from one stimulus to the next.
     plane = stack[:, np.isfinite(stack).sum(axis=(0, 2)).argmax()].astype(np.float64)
     plane[np.isinf(plane)] = np.nan
-    roughness = [
-        np.nansum(np.diff(plane, axis=a) ** 2) / (plane.shape[a] - 1) * plane.shape[a]
-        for a in (0, 1)
-    ]
-    return [shortest] if roughness[shortest // 2] > 0.8 * roughness[1 - shortest // 2] else axes
+    along_first, along_last = (np.nansum(np.diff(plane, axis=axis) ** 2) for axis in (0, 1))
+    along_first, along_last = along_first * first / (first - 1), along_last * last / (last - 1)
+    own, other = (along_first, along_last) if shortest == 0 else (along_last, along_first)
+    return [shortest] if own > 0.8 * other else axes

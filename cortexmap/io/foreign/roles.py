@@ -183,8 +183,8 @@ def _choose_map_or_responses(roles: Roles, told: set[str], options: ImportOption
         for role in set(_OF_STIMULI) - told:
             roles.pop(role, None)
         color = roles.get("color")
-        if color and "color" not in told and (not color.is_numeric or len(color.axes) > 2):
-            # These are the colors of a plot.
+        for_a_plot = color and (not color.is_numeric or len(color.axes) > 2)
+        if for_a_plot and "color" not in told and len(set(roles) & set(FEATURES)) > 1:
             del roles["color"]
         return
     responses = roles["responses"]

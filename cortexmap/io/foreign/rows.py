@@ -92,6 +92,8 @@ def join_cells(
 def matching_rows(wanted: Array, key: Variable) -> Array:
     """For each of the `wanted` names, the one row of `key` that has it."""
     names = np.atleast_1d(key.values)
+    if names.ndim != 1 or wanted.ndim != 1:
+        raise UsageError(f"Tables are joined by a column of each, and {key} does not give one.")
     if (wanted.dtype.kind in "biuf") != key.is_numeric:
         wanted, names = wanted.astype(str), names.astype(str)
     order = np.argsort(names)

@@ -131,6 +131,11 @@ def _counts(values: Array) -> bool:
     return len(values) > 3 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
 
 
+def _even(values: Array) -> bool:
+    steps = np.diff(values)
+    return len(steps) > 2 and steps[0] != 0 and bool(np.allclose(steps, steps[0], rtol=0.05))
+
+
 def _require_full_rows(lines: list[str], layout: Layout) -> None:
     """A row that lacks a cell would shift the pixels after it."""
     for number, line in enumerate(lines, start=layout.first_line + 1):
@@ -154,7 +159,8 @@ def _matrix(frame: Any, layout: Layout, decimal: str, notes: list[str]) -> Varia
         [Variable.of(f"Column {n + 1}", _column(frame[n], decimal)).numbers() for n in frame]
     ).T.reshape(len(frame), -1)
     untitled = not (layout.names or layout.sample[0])[0]
-    counting = [_counts(row[int(untitled) :]) for row in matrix[:2]]
+    # Beside an empty corner, the titles may be coordinates.
+    counting = [_even(row[1:]) if untitled else _counts(row) for row in matrix[:2]]
     if not layout.names and counting == [True, False]:
         notes.append("The first row only numbers the columns, and is left out.")
         matrix = matrix[1:]

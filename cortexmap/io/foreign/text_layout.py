@@ -9,6 +9,7 @@ from ...core import CortexmapError
 from .variables import NO_VALUE
 
 NUMBER = re.compile(r"[-+−]?([\d.,]*\d[\d.,]*(e[-+]?\d+)?°?|inf)", re.IGNORECASE)
+_NO_DELIMITER = "\x1f"
 _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 500_000
 _SUMMARY = re.compile(r"(grand )?total|sum|mean|average", re.IGNORECASE)
@@ -50,7 +51,7 @@ def find_layout(lines: list[str]) -> Layout:
         raise CortexmapError("It has no rows. Make or copy it again.")
     delimiter, width = _delimiter(list(filled.values()))
     rows = {number: split(line, delimiter) for number, line in filled.items()}
-    least = min(2, max(sum(map(bool, row)) for row in rows.values() if len(row) == width))
+    least = min(2, max(sum(map(bool, row)) for row in rows.values() if len(row) >= width))
     start = next(
         number
         for number, row in rows.items()
@@ -60,8 +61,8 @@ def find_layout(lines: list[str]) -> Layout:
     sample = [row for _, row in below]
     if _is_data(header):
         # Rows of empty cells above the first value are masked pixels.
-        while start and delimiter != " " and lines[start - 1].strip() == delimiter * (width - 1):
-            start -= 1
+        if all(line.strip() == delimiter * (width - 1) for line in lines[:start]):
+            start = 0
         return Layout(delimiter, start, None, [header, *sample])
     if len(sample) > 1 and _is_second_header(sample[0], sample[1]):
         (start, second), sample = below[0], sample[1:]
@@ -84,7 +85,7 @@ def _delimiter(lines: list[str]) -> tuple[str, int]:
         several = Counter(width for width in widths if width > 1)
         if 2 * several.total() > len(lines) - (delimiter != " ") and not one_column:
             return delimiter, max(several, key=lambda width: (several[width], width))
-    return "\t", 1
+    return _NO_DELIMITER, 1
 
 
 def _is_word(cell: str) -> bool:
@@ -94,7 +95,7 @@ def _is_word(cell: str) -> bool:
 def _is_data(row: Row) -> bool:
     """Whether a first row is part of a matrix. One mistyped cell does not make it a header."""
     words = [cell for cell in row if _is_word(cell)]
-    return not words or (len(words) == 1 and len(row) > 4 and not words[0][0].isalpha())
+    return not words or (len(words) == 1 and len(row) > 4 and bool(re.search(r"[\d#]", words[0])))
 
 
 def _is_second_header(row: Row, next_row: Row) -> bool:
