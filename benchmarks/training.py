@@ -7,12 +7,11 @@ A step is the forward pass, the backward pass and SGD, at 224 px with 1,000 clas
 
 import argparse
 import statistics
-import sys
 from collections.abc import Callable
-from importlib import import_module
 
 import torch
 from harness import print_table, time_call
+from llcnn_authors import authors_llcnn
 from torch import nn
 
 from cortexmap.networks.devices import choose_device
@@ -61,9 +60,7 @@ def main() -> None:
         ("our LLCNN", mixed): LLCNN(),
     }
     if options.llcnn:
-        sys.path.insert(0, options.llcnn)
-        theirs = import_module("models.resnet_imagenet_continuoustopo")
-        networks[AUTHORS, full] = theirs.ResNet18(1000, "gaussian", 1, 0.0, 0.23, continuous=True)
+        networks[AUTHORS, full] = authors_llcnn(options.llcnn)
 
     count = 1 if device.type == "cpu" else 5
     steps = {

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import joblib
 
@@ -60,8 +61,8 @@ def reproduce_llcnn(
     """
     plan, given = plan or Plan(), {name: str(spec) for name, spec in (networks or {}).items()}
     _check_request(images, plan, given)
-    validation = images and (validation_folder(images) or Path(images))
-    examination = Examination(plan, validation or None, seed, device)
+    validation = None if images is None else validation_folder(images) or Path(images)
+    examination = Examination(plan, validation, seed, device)
     # What is missing should be found now, and not after hours of training.
     examination.fingerprint()
     on_cpu = choose_device(device).type == "cpu"
@@ -111,6 +112,7 @@ def _check_request(images: PathLike | None, plan: Plan, given: Mapping[str, str]
     if images is not None and find_spec("pyautoattack") is None:
         raise CortexmapError("Attacks need an extra package: pip install pyautoattack==0.2.0")
     if images is not None and not given:
+        plan.recipe(MAIN)
         read_image_set(images)
 
 
@@ -144,7 +146,7 @@ class _Work:
 
     def load(self, name: str, *, untrained: bool = False) -> Network:
         spec, plan = self.given.get(name, str(self._weights(name))), self.examination.plan
-        options = {"positions": plan.positions} if name == TDANN else {}
+        options: dict[str, Any] = {"positions": plan.positions} if name == TDANN else {}
         if spec.startswith("llcnn:"):
             options = plan.recipe(name).model_dump(include={"kernel", "range"})
         network = load_network(

@@ -27,7 +27,7 @@ def llcnn_claims(evidence: Evidence) -> list[Claim]:
 
 def variants_table(evidence: Evidence) -> Table:
     """The main measures of every network, as text."""
-    readings = {
+    readings: dict[str, Reading] = {
         "accuracy": _read(evidence, "robustness", "clean_accuracy"),
         "under attack": _read(evidence, "robustness", "robust_accuracy"),
         "orientation smoothness": _read(evidence, "v1", "orientation_smoothness"),
@@ -188,7 +188,7 @@ def _all_have_patches(
     claim = _claim(
         name, statement, paper, test, reading, Verdict.FAILS if missing else Verdict.HOLDS
     )
-    shown = evidence.table(MAIN, f"{images}:{_DEEPEST}", "contrasts").get("category", [])
+    shown = evidence.table(MAIN, f"{images}:{_DEEPEST}", "contrasts").get("category", np.empty(0))
     absent = ", ".join(category for category in wanted if category not in shown)
     return _needing(
         claim,

@@ -109,9 +109,9 @@ def _behavior(evidence: Evidence) -> Result:
     accuracy, wiring = {}, {}
     for name in evidence.results:
         accuracy[name] = evidence.table(name, "robustness", "accuracy_by_epsilon")
-        lengths = evidence.table(name, "wiring", "weight_length_by_layer").get("weight_length", [])
-        if len(lengths):
-            wiring[name] = {"layer": np.arange(len(lengths)) + 1, "length": np.asarray(lengths)}
+        lengths = evidence.table(name, "wiring", "weight_length_by_layer").get("weight_length")
+        if lengths is not None:
+            wiring[name] = {"layer": np.arange(len(lengths)) + 1, "length": lengths}
     figure.tables["A, B|accuracy"] = _lines(accuracy, "epsilon", "accuracy", "low", "high")
     figure.tables["C|wiring"] = _lines(wiring, "layer", "length")
     return figure

@@ -21,30 +21,42 @@ VARIANTS: dict[str, dict[str, Any]] = {
 
 PAPER_SIZE = 224
 _SMALL_EPOCHS = 30
-_ALWAYS_THE_PAPERS = {"kernel", "range", "start_range", "decay", "widths"}
+_FROM_THE_PAPER = {"kernel", "range", "start_range", "decay", "widths"}
 
 
 class Plan(Parameters):
     """The options of `reproduce_llcnn`."""
 
     scale: Literal["small", "paper"] = Field(
-        "small",
+        default="small",
         description="small: the paper's networks, trained as train's cpu preset does, under APGD. "
         "paper: the imagenet preset, under standard AutoAttack.",
     )
-    epochs: int | None = Field(None, ge=1, description="Of each training, if not the scale's.")
-    image_size: int | None = Field(None, ge=16, description="In training, if not the scale's.")
-    attack: Literal["quick", "standard"] | None = Field(
-        None, description="APGD alone or all of AutoAttack, if not the scale's."
+    epochs: int | None = Field(
+        default=None, ge=1, description="Of each training, if not the scale's."
     )
-    attack_images: int = Field(500, ge=1, description="How many validation images are attacked.")
-    floc: str = Field("floc", description="A folder of fLoc's images; floc downloads them.")
-    animacy: str | None = Field(None, description="Konkle & Caramazza's four folders.")
-    no_mans_land: str | None = Field(None, description="One folder of Bao et al.'s images.")
-    tdann: str | None = Field(None, description="TDANN's linear_eval checkpoint, to compare with.")
-    positions: str | None = Field(None, description="The folder of TDANN's unit positions.")
+    image_size: int | None = Field(
+        default=None, ge=16, description="In training, if not the scale's."
+    )
+    widths: str | None = Field(
+        default=None, description="The four stages' channels, if not the paper's."
+    )
+    attack: Literal["quick", "standard"] | None = Field(
+        default=None, description="APGD alone or all of AutoAttack, if not the scale's."
+    )
+    attack_images: int = Field(
+        default=500, ge=1, description="How many validation images are attacked."
+    )
+    floc: str = Field(default="floc", description="A folder of fLoc's images; floc downloads them.")
+    animacy: str | None = Field(default=None, description="Konkle & Caramazza's four folders.")
+    no_mans_land: str | None = Field(default=None, description="One folder of Bao et al.'s images.")
+    tdann: str | None = Field(
+        default=None, description="TDANN's linear_eval checkpoint, to compare with."
+    )
+    positions: str | None = Field(default=None, description="The folder of TDANN's unit positions.")
     classes: str | None = Field(
-        None, description="Lines of 'FOLDER INDEX', for networks that do not name their classes."
+        default=None,
+        description="Lines of 'FOLDER INDEX', for networks that do not name their classes.",
     )
 
     @property
@@ -53,8 +65,9 @@ class Plan(Parameters):
 
     def recipe(self, variant: str) -> Recipe:
         paper = Recipe.of("imagenet", **VARIANTS[variant])
-        sizes = self.model_dump(include={"epochs", "image_size"}, exclude_none=True)
+        sizes = self.model_dump(include={"epochs", "image_size", "widths"}, exclude_none=True)
         if self.scale == "paper":
             return Recipe(**paper.model_dump() | sizes)
-        network = paper.model_dump(include=_ALWAYS_THE_PAPERS)
-        return Recipe(**network | {"epochs": _SMALL_EPOCHS} | sizes)
+        network = paper.model_dump(include=_FROM_THE_PAPER)
+        network["epochs"] = _SMALL_EPOCHS
+        return Recipe(**network | sizes)

@@ -20,14 +20,14 @@ class LLCNNConfig(Parameters):
     """See `KernelPooling`. None is the paper's final range for the kernel."""
     continuous_padding: bool = True
     centered: bool = False
-    widths: tuple[Width, Width, Width, Width] = (64, 144, 256, 529)
-    class_count: int = Field(1000, ge=1, le=200_000)
+    widths: tuple[Width, ...] = Field(default=(64, 144, 256, 529), min_length=4, max_length=4)
+    class_count: int = Field(default=1000, ge=1, le=200_000)
     classes: tuple[str, ...] = ()
     """The class names in the order of the logits, where they are known."""
-    image_size: int = Field(224, ge=8, le=MAX_IMAGE_SIZE)
+    image_size: int = Field(default=224, ge=8, le=MAX_IMAGE_SIZE)
     """The side of the images that it was trained on. It runs at any size."""
     input_mean: float = 0.0
-    input_std: float = Field(1.0, gt=0)
+    input_std: float = Field(default=1.0, gt=0)
     """The network itself computes (image - input_mean) / input_std, from pixels in [0, 1]."""
 
     @model_validator(mode="after")

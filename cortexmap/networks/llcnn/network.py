@@ -123,10 +123,10 @@ class LLCNN(nn.Module):
 
     def set_range(self, range: float) -> None:
         """Change the range of every pooling, and of `config`."""
-        self.config = LLCNNConfig(**self.config.model_dump() | {"range": range})
         for module in self.modules():
             if isinstance(module, KernelPooling):
                 module.set_range(range)
+        self.config = self.config.model_copy(update={"range": range})
 
     def sheets(self) -> dict[str, SheetStack]:
         """The modules to hook for each stage. A unit's response is its mean over the image."""

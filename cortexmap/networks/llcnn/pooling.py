@@ -1,5 +1,6 @@
 """Kernel pooling: local lateral connections between a layer's channels."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -30,7 +31,10 @@ class _MixChannels(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return _MixChannels.apply(gradient, ctx.matrix.T.to(gradient.dtype)), None
+        return _mix(gradient, ctx.matrix.T.to(gradient.dtype)), None
+
+
+_mix: Callable[[Tensor, Tensor], Tensor] = _MixChannels.apply
 
 
 class KernelPooling(nn.Module):
@@ -102,11 +106,11 @@ class KernelPooling(nn.Module):
                 "Continuous padding needs both previous_channels, when the module is made, and "
                 "the previous layer's activity, when it is called."
             )
-        pooled: Tensor = _MixChannels.apply(activity, self.own.to(activity.dtype))
+        pooled = _mix(activity, self.own.to(activity.dtype))
         if previous is not None and self.previous is not None:
             if previous.shape[2:] != activity.shape[2:]:
                 previous = functional.interpolate(previous, size=activity.shape[2:])
-            pooled += _MixChannels.apply(previous.to(pooled.dtype), self.previous.to(pooled.dtype))
+            pooled += _mix(previous.to(pooled.dtype), self.previous.to(pooled.dtype))
         return pooled
 
     def extra_repr(self) -> str:

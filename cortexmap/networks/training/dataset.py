@@ -25,7 +25,8 @@ class LabeledImages:
         return len(self.labels)
 
     def path(self, index: int) -> Path:
-        return self.root / self.names[index].decode(errors="surrogateescape")
+        name: bytes = self.names[index]
+        return self.root / name.decode(errors="surrogateescape")
 
     def subset(self, chosen: Array) -> "LabeledImages":
         return LabeledImages(self.root, self.names[chosen], self.labels[chosen])

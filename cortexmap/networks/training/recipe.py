@@ -16,42 +16,59 @@ class Recipe(Parameters):
     """The defaults are the `cpu` preset, which made the bundled network."""
 
     kernel: Literal["gaussian", "mean", "mexican-hat", "none"] = Field(
-        "gaussian", description="The pooling kernel; none trains the plain control."
+        default="gaussian", description="The pooling kernel; none trains the plain control."
     )
     range: float = Field(
-        0.08,
+        default=0.08,
         gt=0,
         description="The final lateral range: a share of the sheet's side, or units for the "
         "Mexican hat. Each kernel has its own default.",
     )
-    start_range: float = Field(0.12, gt=0, description="The range in the first epoch.")
+    start_range: float = Field(default=0.12, gt=0, description="The range in the first epoch.")
     decay: float = Field(
-        1.0, ge=0, description="The range shrinks by exp(-decay) over 90% of the epochs."
+        default=1.0, ge=0, description="The range shrinks by exp(-decay) over 90% of the epochs."
     )
-    continuous_padding: bool = Field(True, description="Pool into the previous layer's sheet.")
-    centered: bool = Field(False, description="Center the window, which the authors do not.")
-    widths: str = Field("64,144,256,324", description="The channels of the four stages.")
-    image_size: int = Field(64, ge=16, le=2048, description="The side of the input in pixels.")
-    standardize: bool = Field(True, description="Center and scale pixels inside the network.")
+    continuous_padding: bool = Field(
+        default=True, description="Pool into the previous layer's sheet."
+    )
+    centered: bool = Field(
+        default=False, description="Center the window, which the authors do not."
+    )
+    widths: str = Field(default="64,144,256,324", description="The channels of the four stages.")
+    image_size: int = Field(
+        default=64, ge=16, le=2048, description="The side of the input in pixels."
+    )
+    standardize: bool = Field(
+        default=True, description="Center and scale pixels inside the network."
+    )
     residual_gain: float = Field(
-        0.1, ge=0, le=1, description="The gain that each block's residual branch starts with."
+        default=0.1,
+        ge=0,
+        le=1,
+        description="The gain that each block's residual branch starts with.",
     )
-    epochs: int = Field(60, ge=1, le=100_000, description="Passes over the images.")
-    batch_size: int = Field(256, ge=2, description="The most images in a step, over all ranks.")
+    epochs: int = Field(default=60, ge=1, le=100_000, description="Passes over the images.")
+    batch_size: int = Field(
+        default=256, ge=2, description="The most images in a step, over all ranks."
+    )
     optimizer: Literal["muon", "sgd"] = Field(
-        "muon", description="Muon for convolutions with AdamW for the rest, or SGD."
+        default="muon", description="Muon for convolutions with AdamW for the rest, or SGD."
     )
-    learning_rate: float = Field(0.04, gt=0, le=1e6, description="The peak learning rate.")
+    learning_rate: float = Field(default=0.04, gt=0, le=1e6, description="The peak learning rate.")
     schedule: Literal["linear", "steps"] = Field(
-        "linear", description="Warm up and fall to zero, or divide by 10 at 40% and at 80%."
+        default="linear", description="Warm up and fall to zero, or divide by 10 at 40% and at 80%."
     )
-    momentum: float = Field(0.8, gt=0, lt=1, description="The optimizer's momentum.")
-    weight_decay: float = Field(0.05, ge=0, description="The optimizer's weight decay.")
-    label_smoothing: float = Field(0.1, ge=0, lt=1, description="Softens the targets.")
-    min_crop: float = Field(0.35, gt=0, le=1, description="The least area that a crop keeps.")
-    rotation: float = Field(0, ge=0, le=180, description="The largest random turn, in degrees.")
-    flip: bool = Field(True, description="Mirror half of the images.")
-    half_weights: bool = Field(True, description="Store the convolutions as float16.")
+    momentum: float = Field(default=0.8, gt=0, lt=1, description="The optimizer's momentum.")
+    weight_decay: float = Field(default=0.05, ge=0, description="The optimizer's weight decay.")
+    label_smoothing: float = Field(default=0.1, ge=0, lt=1, description="Softens the targets.")
+    min_crop: float = Field(
+        default=0.35, gt=0, le=1, description="The least area that a crop keeps."
+    )
+    rotation: float = Field(
+        default=0, ge=0, le=180, description="The largest random turn, in degrees."
+    )
+    flip: bool = Field(default=True, description="Mirror half of the images.")
+    half_weights: bool = Field(default=True, description="Store the convolutions as float16.")
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -71,7 +88,7 @@ class Recipe(Parameters):
 
     @property
     def stage_widths(self) -> tuple[int, ...]:
-        return tuple(int(width) for width in self.widths.split(","))
+        return tuple(map(int, self.widths.split(",")))
 
     def range_at(self, epoch: int) -> float:
         """The range during `epoch`, counted from 0. The last epoch always has the final one."""
@@ -108,7 +125,7 @@ _PRESETS: dict[str, dict[str, Any]] = {
         "half_weights": False,
     },
 }
-_RANGES: dict[str, dict[str, dict[str, float]]] = {
+_RANGES: dict[str, dict[str, dict[str, Any]]] = {
     "cpu": {
         "mean": {"range": 0.1, "start_range": 0.3, "decay": 4},
         "mexican-hat": {"range": 1.0, "start_range": 1.5},

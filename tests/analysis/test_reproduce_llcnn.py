@@ -1,0 +1,163 @@
+import numpy as np
+import pytest
+from striped_images import write_stripes
+
+from cortexmap.analysis.experiments import llcnn
+from cortexmap.analysis.experiments.claims import Verdict
+from cortexmap.analysis.experiments.llcnn import reproduce_llcnn
+from cortexmap.analysis.experiments.llcnn_claims import difference, llcnn_claims
+from cortexmap.analysis.experiments.llcnn_evidence import Evidence, Examination
+from cortexmap.analysis.experiments.llcnn_plan import VARIANTS, Plan
+from cortexmap.core import CortexmapError, Measure, Result, UsageError
+from cortexmap.report import write_report
+from cortexmap.stimuli.contrasts import FLOC_DOMAINS
+
+
+def near(value, chance=None):
+    return Measure(value=value, low=value - 0.01, high=value + 0.01, chance=chance)
+
+
+def planted(good, *, accuracy=0.5, robust=0.3, area=50, elongation=2, length=1):
+    """One network's results, in which the claims about it alone all hold, or all fail."""
+
+    def pick(holds, fails):
+        return holds if good else fails
+
+    def it(categories):
+        found = pick(categories, categories[1:])
+        jitter = 0.01 * np.arange(len(found))
+        patches = {
+            "category": np.array(found),
+            "area": area + jitter,
+            "elongation": elongation + jitter,
+            "axis_angle": pick(10, 80) + jitter,
+        }
+        measures = {
+            "correlation_fit_r2": near(pick(0.97, 0.5)),
+            "parallel_streams": near(pick(0.3, -0.3), 0),
+        }
+        tables = {"patches": patches, "contrasts": {"category": np.array(categories)}}
+        return Result(kind="it", measures=measures, tables=tables)
+
+    features = ("orientation", "spatial_frequency", "color")
+    v1 = Result(kind="v1")
+    v1.measures = {f"{name}_smoothness": near(pick(0.6, 0.1), 0.2) for name in features} | {
+        "correlation_fit_r2": near(pick(0.97, 0.5)),
+        "lateral_share_under_45": near(pick(0.6, 0.9)),
+        "sf_crossing_angle": near(pick(60, 30), 45),
+    }
+    for name, first in zip(features, (10, 10, pick(10, 60)), strict=True):
+        columns = {"mean": first, "low": first - 1, "high": first + 1, "chance": 45}
+        v1.tables[f"{name}_difference_by_distance"] = {k: np.array([v]) for k, v in columns.items()}
+    floc, animacy = it(["no-man's land", *FLOC_DOMAINS][:: pick(1, -1)]), it(["animacy", "size"])
+    if not good:
+        floc.tables["patches"]["category"][-1] = "faces"
+    attack = {"attack": "standard", "epsilon": 1, "image_size": 224}
+    return {
+        "v1": v1,
+        "floc:layer4": floc,
+        "animacy:layer4": animacy,
+        "wiring": Result(
+            kind="wiring",
+            measures={"weight_length": Measure(value=length), "activity_length": near(length)},
+            tables={"weight_length_by_layer": {"weight_length": length * np.linspace(1, 1.1, 9)}},
+        ),
+        "robustness": Result(
+            kind="robustness",
+            measures={"clean_accuracy": near(accuracy), "robust_accuracy": near(robust)},
+            settings={"robustness": attack},
+        ),
+    }
+
+
+@pytest.mark.parametrize(("sign", "verdict"), [(1, Verdict.HOLDS), (-1, Verdict.FAILS)])
+def test_every_claim_can_hold_and_can_fail(sign, verdict):
+    good = sign > 0
+    results = {
+        "gaussian": planted(good),
+        "narrow": planted(good, area=50 - 20 * sign, robust=0.3 - 0.1 * sign),
+        "slow-decay": planted(good, elongation=2 + 0.5 * sign),
+        "plain": planted(good, accuracy=0.5 + 0.2 * sign, robust=0.3 - 0.2 * sign),
+        "untrained": planted(good, length=1 + 0.2 * sign),
+        "tdann": planted(good, accuracy=0.5 - 0.1 * sign, length=1 + 0.2 * sign),
+    }
+    claims = llcnn_claims(Evidence(results))
+    assert len(claims) == 22
+    assert [claim.name for claim in claims if claim.verdict != verdict] == []
+
+
+def test_a_claim_without_its_input_is_not_tested():
+    results = {"gaussian": planted(True), "untrained": planted(True)}
+    del results["gaussian"]["animacy:layer4"]
+    reasons = {
+        claim.name: claim.ours.reason
+        for claim in llcnn_claims(Evidence(results))
+        if claim.verdict == Verdict.UNTESTED
+    }
+    assert len(reasons) == 9
+    assert reasons["parallel_streams"] == "it needs --animacy"
+    assert reasons["it_area_by_range"] == "there is no narrow network"
+
+
+def test_a_difference_has_newcombes_interval():
+    gap = difference(Measure(value=10, low=7, high=22), Measure(value=4, low=-1, high=8))
+    assert (gap.value, gap.low, gap.high) == pytest.approx((6, 6 - 5, 6 + 13))
+
+
+def test_the_small_scale_keeps_the_papers_networks():
+    recipes = {name: Plan().recipe(name) for name in VARIANTS}
+    ranges = [recipes[name].range for name in ("gaussian", "narrow", "mean", "mexican-hat")]
+    assert ranges == [0.23, 0.1, 0.1, 5]
+    assert (recipes["gaussian"].decay, recipes["slow-decay"].decay) == (4, 2)
+    assert {recipe.widths for recipe in recipes.values()} == {"64,144,256,529"}
+    assert Plan(scale="paper").recipe("plain").image_size == 224
+
+
+def test_it_trains_measures_and_resumes(tmp_path, monkeypatch):
+    monkeypatch.setattr(llcnn, "VARIANTS", ["gaussian", "plain"])
+    images, output = tmp_path / "images", tmp_path / "run"
+    write_stripes(images / "train", per_class=8)
+    write_stripes(images / "val", per_class=2, seed=1)
+    floc = [name for pair in FLOC_DOMAINS.values() for name in pair]
+    options = {
+        "floc": str(write_stripes(tmp_path / "floc", per_class=2, classes=floc)),
+        "no_mans_land": str(write_stripes(tmp_path / "bao", per_class=2)),
+        "image_size": 16,
+        "widths": "16,16,16,16",
+        "attack_images": 1,
+        "epochs": 2,
+    }
+    done = reproduce_llcnn(images, output, plan=Plan(**options), device="cpu")
+    assert (len(done.epochs), done.errors) == (4, [])
+    assert done.claims.tables["networks"]["network"].tolist() == ["gaussian", "untrained", "plain"]
+    verdicts = dict(zip(done.claims.measures, done.claims.tables["claims"]["verdict"], strict=True))
+    assert Verdict.UNTESTED not in (verdicts["it_no_mans_land"], verdicts["robustness_above_plain"])
+    assert verdicts["accuracy_above_tdann"] == Verdict.UNTESTED
+    assert "layer4|t:no-man's land" in done.figures[1].maps
+    page = write_report([done.figures[-1], done.claims], tmp_path / "report.html").read_text()
+    assert "Figure 4" in page
+    assert "plain control" in page
+
+    measured = []
+    monkeypatch.setattr(Examination, "_measure", lambda _, name, __: measured.append(name) or 1 / 0)
+    again = reproduce_llcnn(images, output, plan=Plan(**options), device="cpu")
+    assert (again.to_records(), measured) == (done.to_records(), [])
+    with pytest.raises(CortexmapError, match="division by zero"):
+        reproduce_llcnn(images, output, plan=Plan(**options | {"attack_images": 2}), device="cpu")
+    assert measured == ["gaussian", "plain"]
+    with pytest.raises(CortexmapError, match="from other options"):
+        reproduce_llcnn(images, output, plan=Plan(**options | {"epochs": 3}), device="cpu")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "holds train/ and val/"),
+        ({"networks": {"plain": "a"}}, "Give gaussian=FILE"),
+        ({"networks": {"gaussian": "bundled"}, "plan": Plan(tdann="a")}, "go together"),
+    ],
+)
+def test_wrong_calls_are_refused_before_any_work(tmp_path, options, message):
+    with pytest.raises(UsageError, match=message):
+        reproduce_llcnn(None, tmp_path / "run", **options)
+    assert not (tmp_path / "run").exists()
