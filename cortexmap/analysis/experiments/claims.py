@@ -63,6 +63,8 @@ def share_of_runs(outcomes: Sequence[bool]) -> Measure:
     """The share of independent runs with some outcome, and its exact 95% binomial interval."""
     from scipy.special import betaincinv
 
+    if not outcomes:
+        return Measure.withheld("no run could support it")
     hits, misses = sum(outcomes), len(outcomes) - sum(outcomes)
     low = float(betaincinv(hits, misses + 1, 0.025)) if hits else 0.0
     high = float(betaincinv(hits + 1, misses, 0.975)) if misses else 1.0
@@ -73,7 +75,7 @@ def describe(measure: Measure) -> str:
     """A measure as text, such as "1.43 (1.41 to 1.45)"."""
     if measure.value is None:
         return f"none: {measure.reason}"
-    text = " ".join(filter(None, [_number(measure.value), measure.unit]))
+    text = f"{_number(measure.value)} {measure.unit}".strip().replace(" °", "°")
     if measure.low is None or measure.high is None:
         return text
     return f"{text} ({_number(measure.low)} to {_number(measure.high)})"
