@@ -11,8 +11,9 @@ from ..measures.decay import MIN_FITTED_BINS, SMOOTHNESS_BINS, fit_exponential, 
 from ..measures.pair_sample import BinnedPairs, Means, PairSample
 from ..measures.replicates import from_replicates, jackknife_error
 
-FITTED_SHARE = 0.9
-"""The fit leaves out the farthest pairs, which all come from the sheet's rim."""
+FITTED_SHARE = 0.5
+"""Farther pairs span the sheet, and tell more of its outline than of any decay."""
+_ALWAYS_FITTED = 6
 DECAY_ALPHA = 0.001
 CORRELATION_MEASURES = ("neighbor_correlation", "correlation_length", "correlation_fit_r2")
 
@@ -39,10 +40,11 @@ def correlation_findings(curve: Correlations, length_unit: str, *, method: str) 
     table |= interval_columns(curve.mean, curve.replicates)
     table["chance"] = np.full(count.size, curve.overall)
     fitted = np.cumsum(count) - count < FITTED_SHARE * count.sum()
+    fitted[:_ALWAYS_FITTED] = True
     neighbors = _neighbor_correlation(curve)
     settings = {
-        "method": f"{method} An exponential with an offset was fitted by least squares to the bins "
-        f"that hold the nearest {FITTED_SHARE:.0%} of the pairs.",
+        "method": f"{method} An exponential with an offset was fitted by least squares up to "
+        f"{distance[fitted][-1]:.3g} {length_unit}.",
         "cell_size": curve.pairs.cell_size,
         "fitted_up_to": distance[fitted][-1],
     }

@@ -32,7 +32,10 @@ class Cells:
 def positions_of(sheet: Sheet, units: Array) -> Array:
     """The (2, units) y and x of the units with these flat numbers."""
     if sheet.is_grid:
-        places: Array = np.array(np.divmod(units, sheet.shape[1])) * float(sheet.pixel_size)
+        places = np.empty((2, units.size))
+        places[0] = rows = units // sheet.shape[1]
+        places[1] = units - rows * sheet.shape[1]
+        places *= sheet.pixel_size
         return places
     return np.array([sheet.y[units], sheet.x[units]])
 

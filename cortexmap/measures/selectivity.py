@@ -63,8 +63,9 @@ def _sums(run: Run, rows: Array) -> Array:
 
 
 def _means(side: Array, sums: Array) -> Array:
-    count = side @ sums[0]
-    means: Array = side @ sums[1] / np.where(count > 0, count, np.nan)
+    used = np.flatnonzero(side.any(axis=0))
+    count, total = side[:, used] @ sums[:2, used]
+    means: Array = total / np.where(count > 0, count, np.nan)
     return means
 
 

@@ -107,6 +107,8 @@ def test_streams_are_positive_only_along_the_depth_axis(axis, sign):
         np.mean(zone == 1), abs=0.02
     )
     assert np.mean(result.maps["tripartite"].values.ravel() == zone) > 0.98
+    repeated = np.sum(result.tables["patches"]["category"] == "animals")
+    assert result.measures["patch_count"].value == len(result.tables["patches"]["x"]) - repeated > 0
     assert result.maps["t:animacy"].seams == sheet.seams
 
 

@@ -78,6 +78,7 @@ def test_biased_salt_and_pepper_is_no_better_than_chance():
         measures["lateral_share_over_chance"].low < 0 < measures["lateral_share_over_chance"].high
     )
     assert measures["correlation_length"].value is None
+    assert measures["similarity_half_distance"].value is None
     assert measures["orientation_bias"].value == pytest.approx(
         np.exp(-2 * np.radians(25) ** 2), abs=0.02
     )

@@ -33,7 +33,8 @@ def categories(study: Study) -> Findings:
         curve = curve_table(bins.distance, bins.means(differences))
         curves.append({"distance": curve["distance"], "mean": curve["mean"]})
     for kind in each[study.names[0]]:
-        findings.measures[kind] = _mean_over_contrasts([one[kind] for one in each.values()])
+        counted = [one[kind] for name, one in each.items() if name in study.distinct]
+        findings.measures[kind] = _mean_over_contrasts(counted)
     for name, measures in each.items():
         findings.measures |= {f"{kind}:{name}": measure for kind, measure in measures.items()}
     findings.tables["contrasts"] = _contrast_table(study)
@@ -79,8 +80,9 @@ def _mean_over_contrasts(measures: list[Measure]) -> Measure:
 def overlap(study: Study) -> Findings:
     """For each pair of contrasts that favor different images from one set."""
     favored = (study.sides == 1).astype(np.float32)
+    favored[[name not in study.distinct for name in study.names]] = 0
     same_set = favored @ (study.sides == -1).T > 0
-    first, second = np.nonzero(np.triu((favored @ favored.T == 0) & (same_set | same_set.T)))
+    first, second = np.nonzero(np.triu((favored @ favored.T == 0) & same_set & same_set.T))
     selective = np.array(list(study.selective.values()))
     windows = tile_of_each(study.sheet, study.units, WINDOW * study.side)
     table = {

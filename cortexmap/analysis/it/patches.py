@@ -44,7 +44,8 @@ def patches(study: Study) -> Findings:
             f"The units that prefer {', '.join(scattered)} are no more clustered than with "
             "shuffled positions, so they form no patch."
         )
-    findings.measures = _summaries(found, _by_chance(test, blur), study.sheet.length_unit)
+    counted = [one for one in found if one.category in study.distinct]
+    findings.measures = _summaries(counted, _by_chance(test, blur), study.sheet.length_unit)
     findings.tables = {"patches": _patch_table(found), "patch_outlines": _outline_table(found)}
     findings.settings["patches"] = {
         "method": f"Each t map was smoothed with a Gaussian of sigma {blur.sigma:.3g} "

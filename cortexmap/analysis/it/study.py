@@ -29,6 +29,11 @@ class Study:
         return np.random.default_rng([self.seed, zlib.crc32(topic.encode())])
 
     @cached_property
+    def distinct(self) -> set[str]:
+        """The contrasts that summaries count: ``animals``, say, only repeats ``animacy``."""
+        return {self.names[first] for first in np.unique(self.sides, axis=0, return_index=True)[1]}
+
+    @cached_property
     def selectivity(self) -> Selectivity:
         return welch_t(self.responses, self.sides, seed=self.rng("folds"))
 

@@ -110,6 +110,8 @@ def _half_distance(bins: BinnedPairs, angles: Array, unit: str) -> Measure:
     value = halving_distance(bins.distance, means.mean, means.overall)
     if not np.isfinite(value):
         return Measure.withheld("orientation similarity does not fall to one half on the sheet")
+    if value < np.nanmin(bins.distance):
+        return Measure.withheld("even the nearest units are less than half alike in orientation")
     others = [
         halving_distance(bins.distance, row, overall)
         for row, overall in zip(means.replicates, means.overall_replicates, strict=True)
@@ -127,11 +129,16 @@ def _lateral_differences(subject: Subject, sample: PairSample, angles: Array) ->
         f"{_NEAR_SPACINGS} unit spacings": _NEAR_SPACINGS * sample.spacing,
     }
     source, reach = next((name, reach) for name, reach in choices.items() if reach)
+    if reach < sample.spacing:
+        source, reach = f"the nearest neighbors, as {source} is shorter", 1.5 * sample.spacing
     bins = sample.binned(np.array([reach * 1.000_013]))
     known = np.isfinite(angles)
     near = known & (bins.bins == 0)
     if not near.any():
-        return withheld(("lateral_share_under_45",), f"no two tuned units lie within {source}")
+        return withheld(
+            ("lateral_share_under_45",),
+            f"no two tuned units lie within {reach:.3g} {sheet.length_unit}",
+        )
     under = bins.means(np.where(known, angles < 45, np.nan))
     share = from_replicates(
         float(under.mean[0]), under.replicates[:, 0], within=(0, 1), chance=under.overall

@@ -5,8 +5,8 @@ import numpy as np
 from ...core import Array, FeatureMap, Findings, Measure, Sheet
 from ...measures.layout import positions_of
 from ...measures.pair_sample import spatial_blocks
-from ...measures.replicates import share_of
-from ...measures.resampling import block_mean, block_sums, jackknife
+from ...measures.replicates import from_replicates, share_of
+from ...measures.resampling import block_sums
 from ...measures.tuning import TUNING_ALPHA, Tuning
 from ..by_distance import withheld
 from .subject import Subject
@@ -14,6 +14,7 @@ from .subject import Subject
 SELECTIVE_VARIANCE = 0.6
 """TDANN's bound on the circular variance of a selective unit."""
 _ANGLE_BINS = 12
+_ENOUGH_UNITS = 2_000_000
 _TUNING_MEASURES = ("dead_units", "untuned_units", "circular_variance", "selective_share")
 
 
@@ -87,15 +88,16 @@ def _distribution(features: FeatureMap) -> Findings:
         "angle": np.arange(_ANGLE_BINS) * 180 / _ANGLE_BINS,
         "share": np.bincount(classes, minlength=_ANGLE_BINS) / units.size,
     }
-    blocks, doubled = _blocks(features.sheet, units), np.radians(2 * angles)
-    sums = block_sums(blocks, np.cos(doubled), np.sin(doubled), np.ones(units.size, np.float32))
-    # The bias that would be left if each block's preferences were turned by a random angle.
-    chance = float(np.sqrt(np.pi / 4 * np.square(sums[:, :2]).sum()) / units.size)
-    measures = {
-        "orientation_bias": jackknife(sums, lambda x, y, n: np.hypot(x, y) / n, chance=chance),
-        "cardinal_bias": block_mean(np.cos(2 * doubled), blocks),
-    }
-    return Findings(measures=measures, tables={"preferred_orientations": table})
+    step = 1 + units.size // _ENOUGH_UNITS
+    units, doubled = units[::step], np.radians(2 * angles[::step])
+    blocks = _blocks(features.sheet, units)
+    x, y, count = block_sums(blocks, np.cos(doubled), np.sin(doubled), np.ones(units.size)).T
+    others = np.hypot(x.sum() - x, y.sum() - y) / np.maximum(units.size - count, 1)
+    # Chance is the bias that would be left if each block's preferences were turned at random.
+    chance = float(np.sqrt(np.pi / 4 * np.sum(x**2 + y**2)) / units.size)
+    value = float(np.hypot(x.sum(), y.sum()) / units.size)
+    bias = from_replicates(value, others, within=(0, 1), chance=chance)
+    return Findings(measures={"orientation_bias": bias}, tables={"preferred_orientations": table})
 
 
 def _blocks(sheet: Sheet, units: Array) -> Array:
