@@ -1,41 +1,98 @@
 """Denoising by a low-pass filter whose cutoff comes from the field's own spectrum."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from scipy import fft
 
 from ..core import Array
 from .raster import Raster
-from .spectrum import Spectrum, frequencies
+from .spectrum import Spectrum, frequencies, squared
 
 PIXELS_PER_WAVELENGTH = 16
 LOWEST_CUTOFF, HIGHEST_CUTOFF = 1.3, 4.0
 """In multiples of the field's own frequency."""
-SOFTNESS = 0.08
-PASSES = 4
+ABOVE_NOISE = 1.4
+"""The filter cuts where the power has fallen to this multiple of the noise's."""
+SOFTNESS = 0.05
+OUTLIER = 2.5
+"""Residuals are clipped at this multiple of their root mean square, which disarms specks."""
 
 
 @dataclass(frozen=True, eq=False)
 class Denoised:
-    """A filtered field. On an open sheet it runs on past the data, by `margin` pixels."""
+    """A filtered field. On an open sheet it runs on a little past the data."""
 
     raster: Raster
-    """The data on the same pixels."""
+    """The data, on the same pixels."""
     values: Array
-    completed: Array
-    """The FFT of the data with their gaps filled in, which the filter was applied to."""
     cutoff: float
     """The shortest wavelength kept, at which the gain is one half."""
-
-    @cached_property
-    def frequency(self) -> Array:
-        return frequencies(self.values.shape, self.raster.pixel_size)
+    completed: Array
+    """The FFT of what was filtered: the data, with gaps filled and outliers clipped."""
+    trust: Array
+    """Each pixel's weight over the local density of units."""
 
     def at_cutoff(self, cutoff: float) -> Array:
         """The same data under another filter."""
-        return _back(self.completed * fermi(self.frequency, cutoff), self.values)
+        gain = fermi(frequencies(self.raster.shape, self.raster.pixel_size), cutoff)
+        return _filtered(self.completed, gain, self.raster)
+
+    def with_modulus_restored(self) -> Array:
+        """For angles without selectivity: filter again, weighting them by the filtered modulus.
+
+        This brings back close pairs of pinwheels in about the right number, but in noise it puts
+        them in the wrong places.
+        """
+        gain = fermi(frequencies(self.raster.shape, self.raster.pixel_size), self.cutoff)
+        estimate = self.values
+        for _ in range(2):
+            modulus = np.abs(estimate)
+            target = self.raster.values * (modulus / np.average(modulus, weights=self.trust))
+            modes = fft.fft2(estimate + self.trust * (target - estimate))
+            estimate = _filtered(modes, gain, self.raster)
+        return estimate
+
+
+def denoise(raster: Raster, spectrum: Spectrum, wavelength: float) -> Denoised:
+    """Filter a field whose structure has about this `wavelength`, on pixels no finer than needed.
+
+    Each pass adds the units' residuals to the last estimate and filters the sum. So masks, edges
+    and uneven sampling neither pull the estimate to zero nor count as noise.
+    """
+    data = raster.no_finer_than(wavelength / PIXELS_PER_WAVELENGTH).padded(wavelength / 2)
+    frequency = frequencies(data.shape, data.pixel_size)
+    cutoff = choose_cutoff(spectrum, wavelength)
+    weight = fft.fft2(data.weight)
+    trust = data.weight / np.maximum(_blurred(weight, frequency, 1.5 * cutoff), 1e-3)
+
+    gain, estimate = fermi(frequency, cutoff), np.full_like(data.values, data.mean)
+    for _ in range(2):
+        completed = estimate + trust * (data.values - estimate)
+        estimate = _filtered(fft.fft2(completed), gain, data)
+
+    # The first spectrum took uneven sampling for noise, and the edges' leakage for signal.
+    taper = 1 if data.periodic else _taper(data, frequency, wavelength)
+    scale = float((np.abs(estimate - data.mean) * data.weight).sum() / data.weight.sum()) or 1
+    power = squared(fft.fft2((completed - data.mean) * taper * (1 / scale)))
+    cutoff = choose_cutoff(replace(spectrum, power=power, pixel_size=data.pixel_size), wavelength)
+
+    gain = fermi(frequency, cutoff)
+    for _ in range(2):
+        modes = fft.fft2(estimate + trust * _clipped(data.values - estimate, data.weight, scale))
+        estimate = _filtered(modes, gain, data)
+    return Denoised(data, estimate, cutoff, modes, trust)
+
+
+def choose_cutoff(spectrum: Spectrum, wavelength: float) -> float:
+    """The wavelength at which the field's power sinks into the noise.
+
+    Noise is what lies past `HIGHEST_CUTOFF`, so the choice does not depend on the pixel size.
+    """
+    floor = spectrum.floor(HIGHEST_CUTOFF / wavelength)
+    tried = np.geomspace(LOWEST_CUTOFF, HIGHEST_CUTOFF, 48) / wavelength
+    sunk = spectrum.level(0.92 * tried, 1.08 * tried) <= ABOVE_NOISE * floor
+    return float(1 / tried[sunk.argmax() if sunk.any() else -1])
 
 
 def fermi(frequency: Array, cutoff: float) -> Array:
@@ -44,57 +101,28 @@ def fermi(frequency: Array, cutoff: float) -> Array:
     return gain
 
 
-def choose_cutoff(spectrum: Spectrum, wavelength: float) -> float:
-    """The wavelength at which the field's power has fallen to the noise's, as for Wiener's filter.
-
-    Noise is what lies past `HIGHEST_CUTOFF`, so the choice does not depend on the pixel size.
-    """
-    floor = spectrum.floor(HIGHEST_CUTOFF / wavelength)
-    tried = np.geomspace(LOWEST_CUTOFF, HIGHEST_CUTOFF, 48) / wavelength
-    fallen = spectrum.level(0.92 * tried, 1.08 * tried) <= 2 * floor
-    return float(1 / tried[fallen.argmax() if fallen.any() else -1])
+def _filtered(modes: Array, gain: Array, like: Raster) -> Array:
+    values: Array = fft.ifft2(modes * gain, overwrite_x=True)
+    return values.real if like.is_real else values
 
 
-def denoise(raster: Raster, spectrum: Spectrum, wavelength: float) -> Denoised:
-    """Filter a field whose structure has about this `wavelength`, on pixels no finer than needed.
-
-    Each pass fills gaps and edges with the last estimate, and adds the units' residuals to it.
-    """
-    data = raster.coarsened(raster.step_for(wavelength / PIXELS_PER_WAVELENGTH))
-    data = _with_margin(data, wavelength / 2)
-    frequency = frequencies(data.shape, data.pixel_size)
-    cutoff = choose_cutoff(spectrum, wavelength)
-    trust = _trust(data.weight, frequency, cutoff)
-    estimate = np.full_like(data.values, data.mean)
-    for done in range(PASSES):
-        completed = fft.fft2(estimate + trust * (data.values - estimate))
-        if done == 2:
-            power = np.abs(completed / (np.abs(completed).max() or 1)) ** 2
-            cutoff = choose_cutoff(
-                replace(spectrum, power=power, pixel_size=data.pixel_size), wavelength
-            )
-        estimate = _back(completed * fermi(frequency, cutoff), estimate)
-    return Denoised(data, estimate, completed, cutoff)
+def _blurred(modes: Array, frequency: Array, length: float) -> Array:
+    """Under a Gaussian whose gain is 1/e at this wavelength."""
+    gain = np.exp(-np.minimum((frequency * float(length)) ** 2, 40))
+    blurred: Array = fft.ifft2(modes * gain, overwrite_x=True).real
+    return blurred
 
 
-def _trust(weight: Array, frequency: Array, cutoff: float) -> Array:
-    """Each pixel's weight over the local density of units."""
-    blur = np.exp(-((frequency * float(1.5 * cutoff)) ** 2))
-    density = fft.ifft2(fft.fft2(weight) * blur).real
-    trust: Array = weight / np.maximum(density, 1e-3)
-    return trust
+def _taper(data: Raster, frequency: Array, wavelength: float) -> Array:
+    """Falls smoothly from 1 inside the data to 0 at their edge."""
+    inside = _blurred(fft.fft2(data.support.astype(np.float32)), frequency, 2 * wavelength)
+    taper: Array = np.maximum(2 * inside / inside.max() - 1, 0) ** 2
+    return taper
 
 
-def _with_margin(raster: Raster, width: float) -> Raster:
-    if raster.periodic:
-        return raster
-    margin = min(int(width / raster.pixel_size), max(raster.shape)) + 2
-    pads = [(margin, fft.next_fast_len(side + 2 * margin) - side - margin) for side in raster.shape]
-    left, low = (start - margin * raster.pixel_size for start in raster.offset)
-    values, weight = np.pad(raster.values, pads), np.pad(raster.weight, pads)
-    return replace(raster, values=values, weight=weight, offset=(left, low))
-
-
-def _back(modes: Array, like: Array) -> Array:
-    values: Array = fft.ifft2(modes, overwrite_x=True)
-    return values if np.iscomplexobj(like) else values.real
+def _clipped(residual: Array, weight: Array, scale: float) -> Array:
+    """A residual under a fifth of the field's `scale` is no speck, however clean the rest is."""
+    size = np.abs(residual) * (1 / scale)
+    limit = max(OUTLIER * float(np.sqrt((size**2 * weight).sum() / weight.sum())), 0.2)
+    clipped: Array = residual * (limit / np.maximum(size, limit))
+    return clipped

@@ -1,15 +1,18 @@
 """Pinwheels: the zeros of q·exp(2iθ), with their sign and rotation."""
 
 import numpy as np
+from scipy import fft
 
 from ..core import Array, Table
 from .raster import Raster
+from .spectrum import squared
 
 
 def find_zeros(polar: Array, *, periodic: bool = False) -> Table:
-    """The zeros of the bilinear interpolation of `polar`, one for each cell that its phase winds on.
+    """The zeros of the bilinear interpolation of `polar`, in each cell that its phase winds on.
 
-    Gives ``row`` and ``column``, and the derivatives ``along_rows`` and ``along_columns`` there.
+    Gives ``row``, ``column``, ``winding`` (with y as the row) and the derivatives ``along_x`` and
+    ``along_y``.
     """
     if periodic:
         polar = np.pad(polar, (0, 1), mode="wrap")
@@ -41,26 +44,57 @@ def find_zeros(polar: Array, *, periodic: bool = False) -> Table:
 
 
 def locate_pinwheels(polar: Array, grid: Raster, region: Raster, *, upward: int = 1) -> Table:
-    """The pinwheels of `polar`, which lies on `grid`, between the pixels of `region` with weight."""
+    """The pinwheels of `polar`, which lies on `grid`, that are in the cells of `region`.
+
+    Gives ``x``, ``y``, ``sign`` (+1 for a loop, -1 for a tri-radius) and ``rotation``: the angle α
+    in degrees for which, near the center and as drawn, 2θ is about α + sign · bearing.
+    """
     zeros = find_zeros(polar, periodic=grid.periodic)
-    x, y = grid.to_positions(zeros["row"], zeros["column"])
-    rows, columns = region.to_pixels(x, y)
+    rows, columns = region.to_pixels(*grid.to_positions(zeros["row"], zeros["column"]))
     if region.periodic:
         rows, columns = (
-            (rows + 0.5) % region.shape[0] - 0.5,
-            (columns + 0.5) % region.shape[1] - 0.5,
+            (index + 0.5) % side - 0.5
+            for index, side in zip((rows, columns), region.shape, strict=True)
         )
-        x, y = region.to_positions(rows, columns)
-    inside = np.ones(len(x), bool)
-    for row in (np.floor(rows), np.floor(rows) + 1):
-        for column in (np.floor(columns), np.floor(columns) + 1):
-            index = row.astype(int) % region.shape[0], column.astype(int) % region.shape[1]
+    inside = np.ones(len(rows), bool)
+    for row in np.add.outer([0, 1], np.floor(rows).astype(int)):
+        for column in np.add.outer([0, 1], np.floor(columns).astype(int)):
+            index = row % region.shape[0], column % region.shape[1]
             in_frame = (index[0] == row) & (index[1] == column)
             inside &= (region.weight[index] > 0) & (in_frame | region.periodic)
-    sign = zeros["winding"] * upward
-    rotation = np.angle(zeros["along_x"] - 1j * sign * upward * zeros["along_y"], deg=True)
-    table = {"x": x, "y": y, "sign": sign, "rotation": rotation}
+    x, y = region.to_positions(rows, columns)
+    rotation = np.angle(zeros["along_x"] - 1j * zeros["winding"] * zeros["along_y"], deg=True)
+    table = {"x": x, "y": y, "sign": zeros["winding"] * upward, "rotation": rotation}
     return {name: column[inside] for name, column in table.items()}
+
+
+def searched_area(region: Raster) -> float:
+    """The area in which `locate_pinwheels` looks: the cells with all four corners in `region`."""
+    inside = np.pad(region.weight > 0, (0, int(region.periodic)), mode="wrap")
+    pairs = inside[1:] & inside[:-1]
+    return np.count_nonzero(pairs[:, 1:] & pairs[:, :-1]) * region.pixel_size**2
+
+
+def random_field_density(polar: Array, grid: Raster) -> float:
+    """Zeros for each unit of area in Gaussian noise with this field's mean and spectrum.
+
+    It is Rice's formula, with the gradient's covariance taken where `grid` has data.
+    """
+    weight = grid.weight / grid.weight.sum()
+    mean = (polar * weight).sum()
+    centered = (polar - mean) / np.abs(polar - mean).max()
+    variance = (squared(centered) * weight).sum()
+    modes = fft.fft2(centered)
+    along_y, along_x = (
+        fft.fftfreq(side, grid.pixel_size).astype(np.float32) for side in grid.shape
+    )
+    by_x, by_y = fft.ifft2(modes * along_x), fft.ifft2(modes * along_y[:, None])
+    xx, yy, xy = (
+        float(((one * other.conj()).real * weight).sum() / variance)
+        for one, other in ((by_x, by_x), (by_y, by_y), (by_x, by_y))
+    )
+    bias = abs(mean / np.abs(polar - mean).max()) ** 2 / variance
+    return float(2 * np.pi * np.sqrt(max(xx * yy - xy**2, 0)) * np.exp(-bias))
 
 
 def _mixed(positive: Array) -> Array:

@@ -1,14 +1,14 @@
-"""One field on square pixels, whether it came from a grid or from scattered units."""
+"""One field on square pixels, with the number of units in each."""
 
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
-from scipy import ndimage
+from scipy import fft, ndimage
 
-from ..core import Array, FeatureMap, Sheet
+from ..core import Array
 
 # Random positions leave a square empty once in a million times if it should hold this many units.
 _UNITS_IN_A_HOLE = 14
@@ -37,9 +37,21 @@ class Raster:
 
     @cached_property
     def mean(self) -> complex:
-        total = np.einsum("ij,ij->i", self.values, self.weight).sum()
+        total = (self.values * self.weight).sum()
         mean: complex = total.item() / max(float(self.weight.sum()), 1)
         return mean
+
+    @property
+    def is_real(self) -> bool:
+        return np.isrealobj(self.values)
+
+    def centered(self) -> Array:
+        """Each pixel's summed deviation from the mean, scaled to at most 1; 0 if it is rounding."""
+        centered: Array = (self.values - self.mean) * self.weight
+        largest = float(np.abs(centered).max())
+        varies = largest > 1e-5 * abs(self.mean) * float(self.weight.max())
+        centered *= 1 / largest if varies else 0
+        return centered
 
     @cached_property
     def support(self) -> Array:
@@ -64,12 +76,12 @@ class Raster:
         """Only the units in `region`."""
         return replace(self, values=self.values * region, weight=self.weight * region)
 
-    def step_for(self, pixel_size: float) -> int:
-        """The largest step for `coarsened` that gives pixels no larger than `pixel_size`."""
-        step = max(min(int(pixel_size / self.pixel_size), min(self.shape) // 4), 1)
+    def no_finer_than(self, pixel_size: float) -> Self:
+        """`coarsened` as far as gives pixels no larger than `pixel_size`."""
+        step = max(min(int(pixel_size / self.pixel_size + 1e-6), min(self.shape) // 4), 1)
         while self.periodic and math.gcd(*self.shape) % step:
             step -= 1
-        return step
+        return self.coarsened(step)
 
     def coarsened(self, step: int) -> Self:
         """The means of blocks of `step` x `step` pixels, centered on the same frame."""
@@ -81,6 +93,18 @@ class Raster:
         x, y = self.to_positions(np.array(y_shift), np.array(x_shift))
         size, offset = self.pixel_size * step, (float(x), float(y))
         return replace(self, values=values, weight=weight, pixel_size=size, offset=offset)
+
+    def padded(self, width: float) -> Self:
+        """With an empty margin of at least `width`, so that an FFT does not join open edges."""
+        if self.periodic:
+            return self
+        margin = min(int(width / self.pixel_size), max(self.shape)) + 2
+        pads = [
+            (margin, fft.next_fast_len(side + 2 * margin) - side - margin) for side in self.shape
+        ]
+        left, low = (start - margin * self.pixel_size for start in self.offset)
+        values, weight = np.pad(self.values, pads), np.pad(self.weight, pads)
+        return replace(self, values=values, weight=weight, offset=(left, low))
 
     def to_positions(self, rows: Array, columns: Array) -> tuple[Array, Array]:
         """x and y of fractional pixel indices."""
@@ -97,14 +121,18 @@ class Raster:
     def resample(self, image: Array, onto: "Raster") -> Array:
         """Interpolate `image`, which lies on these pixels, linearly at the pixels of `onto`."""
         for axis, index in enumerate(self.to_pixels(*onto.axes())):
-            below = np.floor(index).astype(np.intp)
-            share = np.expand_dims(index - below, 1 - axis).astype(np.float32)
-            if self.periodic:
-                first, second = (image.take(below + up, axis, mode="wrap") for up in (0, 1))
-            else:
-                first, second = (image.take(below + up, axis, mode="clip") for up in (0, 1))
-            image = first * (1 - share) + second * share
+            image = interpolate(image, index, axis, periodic=self.periodic)
         return image
+
+
+def interpolate(image: Array, index: Array, axis: int, *, periodic: bool) -> Array:
+    """`image` at fractional indices along one axis, linearly."""
+    below = np.floor(index).astype(np.intp)
+    share = (index - below).astype(np.float32).reshape(-1, *[1] * (image.ndim - axis - 1))
+    mode: Literal["wrap", "clip"] = "wrap" if periodic else "clip"
+    first, second = (image.take(below + up, axis, mode=mode) for up in (0, 1))
+    between: Array = first + (second - first) * share
+    return between
 
 
 def sum_blocks(image: Array, step: int) -> Array:
@@ -115,57 +143,3 @@ def sum_blocks(image: Array, step: int) -> Array:
     rows = image.reshape(-1, step, image.shape[1]).sum(axis=1)
     # Adding strided columns is several times faster than a sum over a short last axis.
     return sum((rows[:, start::step] for start in range(1, step)), rows[:, ::step])
-
-
-def rasterize(sheet: Sheet, values: Array, valid: Array | None = None) -> Raster:
-    """A grid as it is, or scattered units in bins that hold about one position each."""
-    valid = sheet.mask & np.isfinite(values) if valid is None else valid
-    kind = np.complex64 if np.iscomplexobj(values) else np.float32
-    if sheet.is_grid:
-        kept = values if valid.all() else np.where(valid, values, 0)
-        weight = valid.astype(np.float32)
-        return Raster(
-            kept.astype(kind, copy=False), weight, sheet.pixel_size, (0, 0), sheet.periodic
-        )
-    frame = _bins(sheet)
-    rows, columns = (
-        np.rint(index).astype(np.intp) for index in frame.to_pixels(*_at(sheet, valid))
-    )
-    flat = np.ravel_multi_index((rows, columns), frame.shape, mode="clip")
-    total = np.zeros(frame.values.size, kind)
-    np.add.at(total, flat, values[valid].astype(kind))
-    weight = np.bincount(flat, minlength=total.size).astype(np.float32).reshape(frame.shape)
-    return replace(frame, values=total.reshape(frame.shape) / np.maximum(weight, 1), weight=weight)
-
-
-def field_raster(features: FeatureMap, name: str) -> Raster:
-    """A field in the form that can be averaged: q·exp(2iθ) for orientation, octaves for frequency."""
-    valid = features.valid(name)
-    if name == "orientation":
-        return rasterize(features.sheet, features.polar(), valid)
-    values = features.fields[name]
-    if name == "spatial_frequency":
-        valid = valid & (values > 0)
-        values = np.log2(np.where(valid, values, 1))
-    return rasterize(features.sheet, values, valid)
-
-
-def _at(sheet: Sheet, chosen: Array) -> tuple[Array, Array]:
-    return sheet.x[chosen], sheet.y[chosen]
-
-
-def _bins(sheet: Sheet) -> Raster:
-    """Empty bins over the sheet. They depend on its positions alone, so all fields share them."""
-    left, right, low, high = sheet.extent
-    width, height = right - left, high - low
-    levels = [np.unique(position) for position in _at(sheet, sheet.mask)]
-    gaps = [float(np.diff(level).min()) for level in levels if len(level) > 1]
-    # Units that share the nodes of a lattice get that lattice as their pixels.
-    along_a_line = max(width, height) / max(int(sheet.mask.sum()), 1)
-    pixel = max(sheet.unit_spacing, along_a_line, min(gaps, default=0)) or 1.0
-    rows, columns = round(height / pixel) + 1, round(width / pixel) + 1
-    if sheet.periodic and pixel > min(gaps, default=pixel):
-        rows, columns = max(rows - 1, 1), max(columns - 1, 1)
-    offset = (left + right - (columns - 1) * pixel) / 2, (low + high - (rows - 1) * pixel) / 2
-    empty = np.zeros((rows, columns), np.float32)
-    return Raster(empty, empty, pixel, offset, sheet.periodic)

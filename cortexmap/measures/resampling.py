@@ -1,6 +1,7 @@
 """Intervals that respect spatial correlation: whole blocks are left out, never single units."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -59,3 +60,10 @@ def with_interval(value: float, error: float, freedom: float, **options: Any) ->
     """A measure with Student's 95% interval, from a standard error and its degrees of freedom."""
     margin = float(stdtrit(freedom, 0.975)) * error
     return Measure(value=value, low=value - margin, high=value + margin, **options)
+
+
+def bounded(measure: Measure, least: float, most: float) -> Measure:
+    """With its interval cut to the values that are possible."""
+    if measure.low is None or measure.high is None:
+        return measure
+    return replace(measure, low=max(measure.low, least), high=min(measure.high, most))

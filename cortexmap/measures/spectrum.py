@@ -27,19 +27,13 @@ class Spectrum:
 
     @classmethod
     def of(cls, raster: Raster) -> Self:
-        """Every unit counts once, about the mean, so that independent units give a flat spectrum.
-
-        The powers sum to the field's variance.
-        """
-        centered = (raster.values - raster.mean) * raster.weight
+        """Every unit counts once, so that independent units give a flat spectrum."""
+        centered = raster.centered()
         shape = raster.shape
         if not raster.periodic:
             shape = tuple(fft.next_fast_len(max(side, _MIN_SIDE)) for side in shape)
-        # Scaling first keeps the squares of any finite float32 in range.
-        centered *= 1 / (float(np.abs(centered).max()) or 1)
-        power = squared(fft.fft2(centered, shape))
         area = int(raster.support.sum()) * raster.pixel_size**2
-        return cls(power, raster.pixel_size, area, np.isrealobj(centered))
+        return cls(squared(fft.fft2(centered, shape)), raster.pixel_size, area, raster.is_real)
 
     @property
     def step(self) -> float:
@@ -83,15 +77,68 @@ class Spectrum:
         modes = self.band_sum(self.ring_modes, low, high)
         return self.band_sum(self.ring_power, low, high) / np.maximum(modes, 1e-9)
 
+    @property
+    def freedom_of_a_mode(self) -> float:
+        """Two for a complex field that fills the frame, and less with a mask or padding."""
+        filled = self.area / (self.power.size * self.pixel_size**2)
+        return filled * (1 if self.real else 2)
+
     def freedom(self, low: Any, high: Any) -> Any:
-        """The degrees of freedom of `level`: two for each independent complex mode."""
-        independent = self.area / (self.power.size * self.pixel_size**2)
-        return self.band_sum(self.ring_modes, low, high) * independent * (1 if self.real else 2)
+        """The degrees of freedom of `level`."""
+        return self.band_sum(self.ring_modes, low, high) * self.freedom_of_a_mode
 
     def floor(self, above: float = np.inf) -> float:
         """The level taken for noise: just past `above`, or at the highest frequencies there are."""
         low = min(above, 0.8 * self.nyquist)
         return float(self.level(low, 1.4 * low if low == above else np.inf))
+
+    def excess(self, floor: float) -> Array:
+        """Each ring's power above a noise `floor`."""
+        excess: Array = np.maximum(self.ring_power - floor * self.ring_modes, 0)
+        return excess
+
+    def settle(self, weight: Array, start: float, band: tuple[float, float]) -> float:
+        """The frequency that is the weighted mean of the rings in a `band` of its multiples."""
+        center, moment = float(start), weight * self.ring_frequency
+        for _ in range(12):
+            edges = band[0] * center, band[1] * center
+            total = self.band_sum(weight, *edges)
+            center = float(self.band_sum(moment, *edges) / total) if total > 0 else center
+        return center
+
+
+@dataclass(frozen=True, kw_only=True)
+class Anisotropy:
+    """How a ring's power gathers into two opposite lobes."""
+
+    value: float
+    """0 for an even ring and 1 for parallel stripes."""
+    chance: float
+    p: float
+    axis: float
+    """The direction along the bands, in degrees from +x towards +y."""
+
+
+def anisotropy(spectrum: Spectrum, wavelength: float) -> Anisotropy:
+    """|Σ P exp(2iφ)| / Σ P within half a frequency of the ring, with Rayleigh's test."""
+    along_y, along_x = (
+        fft.fftfreq(side, spectrum.pixel_size) * wavelength for side in spectrum.power.shape
+    )
+    rows, columns = np.abs(along_y) < 1.5, np.abs(along_x) < 1.5
+    vector = along_x[columns] + 1j * along_y[rows, None]
+    in_ring = np.abs(np.abs(vector) - 1) < 0.5
+    vector, power = vector[in_ring], spectrum.power[np.ix_(rows, columns)][in_ring].astype(float)
+    moment = np.sum(power * vector / vector.conj()) / power.sum()
+    # The null keeps each narrow ring's mean power, and draws its modes at random.
+    ring = (np.abs(vector) * np.sqrt(spectrum.area) / wavelength).astype(np.intp)
+    squares = np.sum(np.bincount(ring, power) ** 2 / np.maximum(np.bincount(ring), 1))
+    variance = 2 * squares / power.sum() ** 2 / spectrum.freedom_of_a_mode
+    return Anisotropy(
+        value=abs(moment),
+        chance=np.sqrt(np.pi * variance) / 2,
+        p=np.exp(-(abs(moment) ** 2) / variance),
+        axis=(np.angle(moment, deg=True) / 2 + 90) % 180,
+    )
 
 
 def frequencies(shape: tuple[int, ...], pixel_size: float) -> Array:

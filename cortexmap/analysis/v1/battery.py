@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Collection
 
+import numpy as np
+
 from ...core import (
     CortexmapError,
     Findings,
@@ -17,12 +19,13 @@ from .distance import distance
 from .eyes import eyes
 from .fractures import fractures
 from .geometry import geometry
+from .layout import layout
 from .pinwheels import pinwheels
 from .preferences import preferences
+from .spacing import periodicity, spacing
 from .subject import Subject
 
 V1_FIELDS = ("orientation", "ocular_dominance", "spatial_frequency", "color")
-V1_STIMULI = ("orientation", "eye", "spatial_frequency", "color")
 FIXED_MEASURES = (
     "column_spacing",
     "pinwheel_count",
@@ -48,7 +51,10 @@ TOPICS: dict[str, Callable[[Subject], Findings]] = {
     "maps": maps,
     "preferences": preferences,
     "distance": distance,
+    "periodicity": periodicity,
+    "spacing": spacing,
     "pinwheels": pinwheels,
+    "layout": layout,
     "fractures": fractures,
     "geometry": geometry,
     "eyes": eyes,
@@ -81,12 +87,18 @@ def choose_topics(wanted: Collection[str] | None) -> list[str]:
 
 
 def _require_v1_data(subject: Subject) -> None:
+    """Labeled responses without gratings are refused as their preferences are measured."""
     data = subject.data
-    if isinstance(data, Responses) and not set(V1_STIMULI) & set(data.stimuli):
+    if isinstance(data, Responses) and not data.stimuli:
+        if any(
+            (np.ptp(chunk, axis=0) > 0)[data.sheet.mask.ravel()[units]].any()
+            for units, chunk in data.by_units()
+            if len(chunk)
+        ):
+            return
         raise CortexmapError(
-            f"The stimuli are labeled by {', '.join(data.stimuli) or 'nothing'}, but `analyze v1` "
-            f"needs one of {', '.join(V1_STIMULI)}. Use `extract --stimuli gratings` or "
-            "`import --stimuli TABLE.csv`; for categories of images, use `analyze it`."
+            f"None of the {data.sheet.size:,} units is valid: each is masked, not a number or the "
+            "same for every stimulus. Check the data and their mask."
         )
     fields = subject.features.fields
     names = [name for name in V1_FIELDS if name in fields]

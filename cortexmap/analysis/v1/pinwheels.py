@@ -1,17 +1,98 @@
-"""Pinwheels: where they are and how dense."""
+"""Pinwheels: where they are, how many, how dense, and how the loops are turned."""
 
-from ...core import Findings, Measure
+from dataclasses import replace
+
+import numpy as np
+
+from ...core import Array, Findings, Measure, Table
+from ...measures.field import Field
+from ...measures.filters import SOFTNESS
+from ...measures.pinwheel_layout import density
+from ...measures.pinwheels import random_field_density
+from ...measures.resampling import block_labels, block_mean, bounded
+from .spacing import lacks_period
 from .subject import Subject
+
+CUTOFFS = (0.2, 0.25, 0.32, 0.4, 0.5, 0.6, 0.7, 0.8)
+"""For the count against filter scale, as shares of the field's wavelength."""
+MIN_LOOPS = 10
+_COUNTS = ("pinwheel_count", "loop_count", "triradius_count")
 
 
 def pinwheels(subject: Subject) -> Findings:
-    table, spacing = subject.pinwheels, subject.spacing
+    """A smooth sheet gets its singularities, but only a periodic map gets their density."""
+    table = subject.pinwheels
     if table is None:
-        return Findings()
-    findings = Findings(tables={"pinwheels": table})
-    findings.measures["pinwheel_count"] = Measure(value=len(table["x"]))
-    if spacing:
-        area = subject.field("orientation").spectrum.area
-        findings.measures["column_spacing"] = Measure(value=spacing)
-        findings.measures["pinwheel_density"] = Measure(value=len(table["x"]) * spacing**2 / area)
+        withheld = Measure.withheld(str(subject.lacks("orientation")))
+        return Findings(measures=dict.fromkeys((*_COUNTS, "pinwheel_density"), withheld))
+    field, loops = subject.field("orientation"), table["sign"] > 0
+    counts = len(loops), int(loops.sum()), int((~loops).sum())
+    findings = Findings(
+        measures={name: Measure(value=count) for name, count in zip(_COUNTS, counts, strict=True)},
+        tables={"pinwheels": table, "pinwheels_by_filter": _count_by_filter(field)},
+    )
+    findings.measures |= _density(subject, field)
+    findings.add(_rotations({name: column[loops] for name, column in table.items()}, field))
+    cutoff, unit = field.denoised.cutoff, subject.features.sheet.length_unit
+    findings.settings["pinwheels"] = {
+        "filter_cutoff": cutoff,
+        "filter_softness": SOFTNESS,
+        "pixel_size": field.denoised.raster.pixel_size,
+        "method": (
+            "Pinwheels are the zeros of q·exp(2iθ) after a Fermi low-pass filter at a wavelength "
+            f"of {cutoff:.3g} {unit}, where the map's power sinks into its noise. Sign +1 is a "
+            "loop, about which orientation turns the same way as the path, and −1 a tri-radius."
+        ),
+        "references": [],
+    }
     return findings
+
+
+def _density(subject: Subject, field: Field) -> dict[str, Measure]:
+    layout, local = subject.layout, field.local_spacing
+    if layout is None or local is None:
+        return {"pinwheel_density": Measure.withheld(str(lacks_period(subject, "orientation")))}
+    chance = random_field_density(field.denoised.values, field.denoised.raster) * local.mean**2
+    measure = density(layout, local, chance=chance, unit="per hypercolumn")
+    if measure.value and measure.low is not None and measure.high is not None:
+        high = measure.high + measure.value * _merged_share(subject, len(layout.points["x"]))
+        measure = replace(measure, low=max(measure.low, 0), high=high)
+    area = Measure(value=layout.area / local.mean**2, unit="squared spacings")
+    return {"pinwheel_density": measure, "hypercolumns": area}
+
+
+def _merged_share(subject: Subject, count: int) -> float:
+    """Without selectivity, close pairs show only in the harmonics, so the filter loses some."""
+    features, field = subject.features, subject.field("orientation")
+    if "selectivity" in features.fields:
+        strength = features.fields["selectivity"][features.valid("orientation")]
+        if not strength.min() > 0.99 * strength.max():
+            return 0
+    restored = field.pinwheels(values=field.denoised.with_modulus_restored())
+    return max(len(restored["x"]) / count - 1, 0)
+
+
+def _count_by_filter(field: Field) -> Table:
+    cutoffs = np.multiply(CUTOFFS, field.periodicity.wavelength)
+    counts = [len(field.pinwheels(values=field.denoised.at_cutoff(one))["x"]) for one in cutoffs]
+    return {"filter_wavelength": cutoffs, "pinwheels": np.array(counts)}
+
+
+def _rotations(loops: Table, field: Field) -> Findings:
+    """A gradient field has no loop with a rotation within 45° of ±90°; a random field has half."""
+    rotation: Array = loops["rotation"]
+    if len(rotation) < MIN_LOOPS:
+        reason = f"there are fewer than {MIN_LOOPS} loops"
+        return Findings(measures={"vortex_share": Measure.withheld(reason)})
+    blocks = block_labels(loops["x"], loops["y"], side=2 * field.periodicity.wavelength)
+    vortex = np.abs(np.abs(rotation) - 90) < 45
+    share = block_mean(vortex, blocks, chance=0.5, unit="of the loops")
+    counts, edges = np.histogram(rotation % 360, np.arange(0, 361, 30))
+    histogram = {
+        "angle": edges[:-1] + 15,
+        "share": counts / counts.sum(),
+        "chance": np.full(12, 1 / 12),
+    }
+    return Findings(
+        measures={"vortex_share": bounded(share, 0, 1)}, tables={"loop_rotation": histogram}
+    )

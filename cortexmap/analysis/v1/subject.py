@@ -7,9 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from ...core import Array, FeatureMap, Preview, Responses, Sheet, SheetData, Table, polar_fields
+from ...measures.binning import bins_of, field_raster
 from ...measures.field import Field
-from ...measures.pinwheels import locate_pinwheels
-from ...measures.raster import Raster, field_raster
+from ...measures.pinwheel_layout import Layout
+from ...measures.pinwheels import searched_area
+from ...measures.raster import Raster
+from ...measures.tuning import Tuning, measure_tuning
 
 _NOT_FILTERED = ("retinotopy_x", "retinotopy_y")
 
@@ -27,13 +30,17 @@ class Subject:
         return self.data if isinstance(self.data, Responses) else None
 
     @cached_property
+    def tuning(self) -> Tuning | None:
+        """None for a map, and for responses without labels, which still have correlations."""
+        responses = self.responses
+        return measure_tuning(responses) if responses and responses.stimuli else None
+
+    @cached_property
     def features(self) -> FeatureMap:
         """The map as given, or the units' preferences, with dead and untuned units NaN."""
         if isinstance(self.data, FeatureMap):
             return self.data
-        from ...measures.tuning import preference_maps
-
-        return preference_maps(self.data)
+        return self.tuning.features if self.tuning else FeatureMap(self.data.sheet, {})
 
     def rng(self, topic: str) -> np.random.Generator:
         """A generator that does not depend on which other topics run."""
@@ -42,7 +49,7 @@ class Subject:
     def field(self, name: str) -> Field:
         """The structure of one of the `features`."""
         if name not in self._fields:
-            self._fields[name] = Field(field_raster(self.features, name))
+            self._fields[name] = Field(field_raster(self.features, name, self._fine))
         return self._fields[name]
 
     def lacks(self, name: str) -> str | None:
@@ -50,9 +57,13 @@ class Subject:
         words = name.replace("_", "-")
         if name not in self.features.fields:
             return f"the map has no {words} field"
-        if name not in _NOT_FILTERED and self.field(name).periodicity.shape == "noise":
-            return f"the {words} field has no spatial structure beyond noise"
-        return None
+        if not self.field(name).raster.weight.any():
+            return f"no unit has a value in the {words} field"
+        if name in _NOT_FILTERED or self.field(name).has_structure:
+            return None
+        if self.field(name).periodicity.shape == "uniform":
+            return f"the {words} field is the same everywhere"
+        return f"the {words} field has too little spatial structure to tell from noise"
 
     def scale(self, name: str) -> float | None:
         """The typical wavelength of a field that is not noise, whether or not it is periodic."""
@@ -71,15 +82,21 @@ class Subject:
         """``x``, ``y``, ``sign`` and ``rotation``; None without a smooth orientation field."""
         if self.lacks("orientation"):
             return None
+        return self.field("orientation").pinwheels(upward=self.features.sheet.upward)
+
+    @cached_property
+    def layout(self) -> Layout | None:
+        """The pinwheels in their region; None unless orientation is a periodic map."""
+        if self.spacing is None or self.pinwheels is None:
+            return None
         field = self.field("orientation")
-        upward = self.features.sheet.upward
-        return locate_pinwheels(
-            field.denoised.values, field.denoised.raster, field.region, upward=upward
+        return Layout(
+            self.pinwheels, field.coarse_region, searched_area(field.region), self.spacing
         )
 
     @cached_property
     def grid(self) -> FeatureMap:
-        """`features` on a grid, whose first pixel is at `grid_offset`. Scattered units are binned."""
+        """`features` on a grid whose first pixel is at `grid_offset`, binned if scattered."""
         if self.features.sheet.is_grid:
             return self.features
         rasters = {name: self.field(name).raster for name in self._names}
@@ -135,9 +152,9 @@ class Subject:
         """Selectivity travels with orientation, as the modulus of one complex field."""
         return [name for name in self.features.fields if name != "selectivity"]
 
-    @property
+    @cached_property
     def _fine(self) -> Raster:
-        return self.field(self._names[0]).raster
+        return bins_of(self.features.sheet)
 
     @cached_property
     def _coarse(self) -> Raster:
