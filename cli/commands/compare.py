@@ -76,9 +76,9 @@ def compare(
             f"Only {kinds} records arrived, and models are compared with V1 maps. "
             "To compare two groups of analyses, give the second with --versus."
         )
-    options = {"references": references, "sheets": split_names(sheets), "seed": seed}
+    work = partial(compare_task, references=references, sheets=split_names(sheets), seed=seed)
     print_runs(
-        partial(compare_task, folder=Path.cwd(), **options),
+        partial(work, folder=Path.cwd()),
         tasks,
         printer,
         name_of=lambda task: task.file,

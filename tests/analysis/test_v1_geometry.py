@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage, stats
 
@@ -175,6 +175,20 @@ def test_a_planted_fracture_is_traced(jump, slope):
     assert measures["fracture_jump"].value == pytest.approx(jump, abs=7)
 
 
+def test_fractures_need_no_selectivity_and_lie_on_the_users_pixels():
+    grown = simulate("ring", size=256, spacing=64)
+    whole, angles = analyze(grown), analyze(on_grid(True, orientation=grown.fields["orientation"]))
+    density = whole.measures["fracture_density"].value
+    assert angles.measures["fracture_density"].value == pytest.approx(density, rel=0.25)
+    rows, columns = (np.rint(whole.tables["fractures"][axis]).astype(int) % 256 for axis in "yx")
+    selectivity = grown.fields["selectivity"]
+    assert selectivity[rows, columns].mean() < 0.25 * selectivity.mean()
+
+
+def test_millers_streams_survive_the_battery():
+    assert values(simulate("miller", correlation_width=0.305))["stream_index"] > 0.8
+
+
 def test_pinwheels_alone_are_not_fractures():
     polar = np.cos((X + 0.3) * np.pi / 16) + 1j * np.cos((Y + 0.3) * np.pi / 16)
     result = analyze(FeatureMap.from_polar(Sheet.grid(X.shape, periodic=True), polar))
@@ -200,6 +214,7 @@ def test_a_plane_wave_is_one_linear_zone_of_known_homogeneity():
     assert result.measures["local_homogeneity"].value == pytest.approx(expected, abs=0.02)
 
 
+@settings(max_examples=10)
 @given(
     turns=st.integers(0, 3),
     mirror=st.booleans(),

@@ -15,6 +15,8 @@ from .specimen import Specimen
 
 MIN_DEFINED = 0.75
 """The share of an ensemble's windows in which a measure must have a value."""
+MIN_RESOLUTION_TO_BLUR = 2.25
+EFFECT_OF_BLUR = 0.015
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +49,7 @@ class Judge:
     def contest(self, ensemble: Ensemble, rng: np.random.Generator) -> Contest | None:
         """None if no measure is defined for both."""
         fields = frozenset(ensemble.fields & set(self.subject.features.fields))
-        statistics = [
-            one for one in statistics_for(fields) if self.strengths or not one.of_strength
-        ]
+        statistics = [one for one in statistics_for(fields) if self._applies(one)]
         if fields not in self._measured:
             windows = self.frame.subject_windows(self.subject, fields)
             self._measured[fields] = windows, _measure(windows, statistics)
@@ -65,12 +65,22 @@ class Judge:
             values,
             samples[:, usable],
             independent=self.frame.independent_windows(ensemble),
-            tolerances=np.array([one.tolerance for one in statistics])[usable],
+            tolerances=np.array([self._tolerance(one) for one in statistics])[usable],
+            rooted=np.array([one.of_counts for one in statistics])[usable],
         )
         kept, undefined = names[usable].tolist(), names[~usable].tolist()
         return Contest(
             ensemble, self.frame, kept, values, placement, undefined, windows[0], theirs[0]
         )
+
+    def _applies(self, statistic: Statistic) -> bool:
+        filtered_away = statistic.of_detail and self.subject.denoised
+        return not filtered_away and (self.strengths or not statistic.of_strength)
+
+    def _tolerance(self, statistic: Statistic) -> float:
+        """Coarse pixels escape the blur that finer maps get, which weakens their preferences."""
+        coarse = statistic.of_strength and self.frame.resolution < MIN_RESOLUTION_TO_BLUR
+        return statistic.tolerance + coarse * EFFECT_OF_BLUR
 
 
 def _measure(windows: Sequence[FeatureMap], statistics: Sequence[Statistic]) -> Array:

@@ -26,11 +26,16 @@ class Placement:
     """The Mahalanobis distance per measure: about 1 for a member, and more for a stranger."""
 
 
-def place(values: Array, samples: Array, *, independent: int, tolerances: Array) -> Placement:
+def place(
+    values: Array, samples: Array, *, independent: int, tolerances: Array, rooted: Array
+) -> Placement:
     """`samples` is (windows, measures), NaN where undefined, from `independent` separate areas.
 
-    `tolerances` are added to the standard deviations in quadrature.
+    The measures marked in `rooted` are tested as square roots. `tolerances` are then added to the
+    standard deviations in quadrature.
     """
+    plain_mean = np.nanmean(samples, axis=0)
+    values, samples = (np.where(rooted, np.sqrt(np.abs(one)), one) for one in (values, samples))
     mean = np.nanmean(samples, axis=0)
     spread = np.hypot(np.nanstd(samples, axis=0, ddof=1), tolerances)
     z = (values - mean) / spread
@@ -44,7 +49,9 @@ def place(values: Array, samples: Array, *, independent: int, tolerances: Array)
     correlation *= independent / (independent + values.size)
     np.fill_diagonal(correlation, 1)
     score = float(np.sqrt(z @ np.linalg.solve(correlation, z) / values.size))
-    return Placement(mean, mean - reach, mean + reach, z, p, score)
+    ends = mean - reach, mean + reach
+    low, high = (np.where(rooted, np.maximum(end, 0) ** 2, end) for end in ends)
+    return Placement(plain_mean, low, high, z, p, score)
 
 
 def holm(p: Array) -> Array:
@@ -52,4 +59,4 @@ def holm(p: Array) -> Array:
     order = np.argsort(p)[: np.isfinite(p).sum()]
     corrected = np.full(p.shape, np.nan)
     corrected[order] = np.maximum.accumulate(p[order] * np.arange(order.size, 0, -1))
-    return np.minimum(corrected, 1)
+    return corrected.clip(max=1)

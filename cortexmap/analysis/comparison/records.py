@@ -10,7 +10,6 @@ from ...io import error_record, read
 from ..files import analyze_file, analyze_sheet, choose_sheets
 from ..jobs import Failure, run_jobs
 from ..v1 import analyze_v1
-from ..v1.battery import V1_STIMULI
 from .comparing import compare
 from .references import References
 
@@ -72,7 +71,11 @@ def compare_task(
 
 def analyze_as_fits(data: SheetData, *, seed: int = 0) -> Result:
     """The IT battery for responses to categories of images, and otherwise the V1 battery."""
-    if isinstance(data, Responses) and not set(V1_STIMULI) & set(data.stimuli):
+    if (
+        isinstance(data, Responses)
+        and "category" in data.stimuli
+        and "orientation" not in data.stimuli
+    ):
         from ..it import analyze_it
 
         return analyze_it(data, seed=seed)

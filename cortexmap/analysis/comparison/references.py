@@ -1,5 +1,6 @@
 """What a subject is compared with, from names and paths."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,14 +26,15 @@ def load_references(against: PathLike | Sequence[PathLike | Ensemble] = ()) -> R
 
     With no item, every model is used. Unless a species is named, every species is.
     """
-    items = against if isinstance(against, list | tuple) else [against]
+    items = [against] if isinstance(against, str | os.PathLike) else against
     known = list(dict.fromkeys(figure["species"] for figure in animal_figures()))
-    models, species, own, paths = [], [], [], []
+    models: list[str] = []
+    species, own, paths = [], [], []
     for item in items or ["models"]:
         if isinstance(item, Ensemble):
             own.append(item)
         elif item == "models" or item in MODELS:
-            models += list(MODELS) if item == "models" else [item]
+            models += list(MODELS) if item == "models" else [str(item)]
         elif isinstance(item, str) and item.replace("-", " ") in ("animals", *known):
             species += known if item == "animals" else [item.replace("-", " ")]
         elif Path(item).exists():

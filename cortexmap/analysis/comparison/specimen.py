@@ -40,7 +40,7 @@ class Specimen:
             curves = _similarities(features)
         halves = {name: half_distance(curve) for name, curve in curves.items()}
         halves = {name: half for name, half in halves.items() if np.isfinite(half)}
-        return cls(_upright(features), halves, denoised=denoised)
+        return cls(_upright(features, subject.features.fields), halves, denoised=denoised)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -63,7 +63,7 @@ class Specimen:
         )
         part = {name: self.features.fields[name][rows, columns] for name in fields}
         source = FeatureMap(Sheet(self.features.sheet.mask[rows, columns]), part)
-        sampled = {}
+        sampled: dict[str, Array] = {}
         for name in part.keys() - {"selectivity"}:
             values = source.polar() if name == "orientation" else feature_values(source, name)
             valid = source.valid(name) & np.isfinite(values)
@@ -83,9 +83,13 @@ def _similarities(features: FeatureMap) -> dict[str, Array]:
     return {name: similarity_by_lag(feature_values(features, name)) for name in present}
 
 
-def _upright(features: FeatureMap) -> FeatureMap:
-    """The box around the valid units, as drawn, with the fields that can be compared."""
-    names = [name for name in FIELDS if name in features.fields and features.valid(name).any()]
+def _upright(features: FeatureMap, given: Collection[str]) -> FeatureMap:
+    """The box around the valid units, as drawn, with the `given` fields that can be compared.
+
+    Binning and filtering make up a selectivity for a map that had none.
+    """
+    names = [name for name in FIELDS if name in given and name in features.fields]
+    names = [name for name in names if features.valid(name).any()]
     if "orientation" not in names:
         names = [name for name in names if name != "selectivity"]
     sheet = features.sheet

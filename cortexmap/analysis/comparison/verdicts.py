@@ -103,7 +103,10 @@ def left_out(
             "of a model's selectivity."
         )
     if specimen.denoised:
-        notes.append("The map carries noise from pixel to pixel, so it was compared denoised.")
+        notes.append(
+            "The map is noisy or scattered, so it was compared denoised, and without "
+            "fractures and the distribution of selectivity, which the filter changes."
+        )
     return notes
 
 

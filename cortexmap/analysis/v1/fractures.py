@@ -1,5 +1,6 @@
 """Where orientation jumps, where it changes evenly, and how homogeneous it is."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,7 @@ from ...measures.fractures import MIN_JUMP, Fracture
 from ...measures.homogeneity import MIN_PARALLELISM, phase_scrambled
 from ...measures.pattern import HOMOGENEITY_SIGMA, LINEAR_ZONE_SIGMA, Pattern
 from ...measures.resampling import block_labels, block_mean
-from .patterns import BLOCK_SIDE, block_ratio, bounded, obstacle, pattern_of
+from .patterns import BLOCK_SIDE, block_ratio, bounded, detail_of, obstacle, pattern_of
 from .subject import Subject
 
 MEASURES = (
@@ -25,55 +26,59 @@ MAX_POINTS = 20_000
 NULL_SIDE = 192
 MAX_SURROGATES = 8
 
+Images = tuple[Array, Array]
+"""The totals and the weights, place by place, of a mean over the map."""
+
 
 def fractures(subject: Subject) -> Findings:
     if reason := obstacle(subject, "orientation"):
         return Findings(measures={name: Measure.withheld(reason) for name in MEASURES})
-    pattern = pattern_of(subject)
-    lines = pattern.fractures()
-    pixel = subject.smooth.sheet.pixel_size
-    homogeneity = pattern.homogeneity()
-    surrogates = _surrogates(pattern, subject.rng("fractures"))
-    null = [_shares(one, one.fractures(), one.homogeneity()) for one in surrogates]
-    measures = {"fracture_count": Measure(value=len(lines))}
-    for name, (totals, weights) in _shares(pattern, lines, homogeneity).items():
-        sums = np.sum([[image.sum() for image in one[name]] for one in null], axis=0)
-        measure = block_ratio(
-            totals, weights, pattern.scale(), chance=sums[0] / (sums[1] or np.nan)
-        )
-        measures[name] = bounded(measure, 0, np.inf if name == "fracture_density" else 1)
-    measures["fracture_density"] = replace(measures["fracture_density"], unit="per half distance")
-    lengths, jumps = [line.length * pixel for line in lines], [line.jump for line in lines]
-    unit = subject.smooth.sheet.length_unit
-    measures["fracture_length"] = bounded(_line_mean(pattern, lines, lengths, unit), 0)
-    measures["fracture_jump"] = bounded(_line_mean(pattern, lines, jumps, "degrees"), 0, 90)
-    table = _table(subject, lines)
+    smooth, (sharp, offset) = pattern_of(subject), detail_of(subject)
+    surrogates = _surrogates(smooth, subject.rng("fractures"))
+    lines, sheet = sharp.fractures(), sharp.features.sheet
+    lengths, jumps = [one.length * sheet.pixel_size for one in lines], [one.jump for one in lines]
+    homogeneity = smooth.homogeneity()
+
+    def mean(pattern: Pattern, images: Images, null: Iterable[Images], unit: str = "") -> Measure:
+        total, weight = np.sum([[image.sum() for image in pair] for pair in null], axis=0)
+        return block_ratio(*images, pattern.scale(), chance=total / (weight or np.nan), unit=unit)
+
+    null = (_lengths(one, one.fractures()) for one in surrogates)
+    density = mean(sharp, _lengths(sharp, lines), null, "per half distance")
+    null = ((one.linear_zones(), one.cells) for one in surrogates)
+    zones = mean(smooth, (smooth.linear_zones(), smooth.cells), null)
+    null = (_where_known(one.homogeneity()) for one in surrogates)
+    measures = (
+        Measure(value=len(lines)),
+        bounded(density, 0),
+        bounded(_line_mean(sharp, lines, lengths, sheet.length_unit), 0),
+        bounded(_line_mean(sharp, lines, jumps, "degrees"), 0, 90),
+        bounded(zones, 0, 1),
+        bounded(mean(smooth, _where_known(homogeneity), null), 0, 1),
+    )
+    table = _table(lines, sheet.pixel_size, offset)
     drawn = len(np.unique(table["line"]))
     note = f"The table of fractures holds the longest {drawn:,} of {len(lines):,} lines."
     return Findings(
-        measures={name: measures[name] for name in MEASURES},
+        measures=dict(zip(MEASURES, measures, strict=True)),
         tables={"fractures": table},
         maps={"local_homogeneity": subject.preview(homogeneity)},
-        settings={"fractures": _settings(pattern)},
+        settings={"fractures": _settings(smooth, sharp)},
         notes=[note] if drawn < len(lines) else [],
     )
 
 
-def _shares(
-    pattern: Pattern, lines: list[Fracture], homogeneity: Array
-) -> dict[str, tuple[Array, Array]]:
-    """For each measure that is a mean over the map, its totals and weights place by place."""
-    length = np.zeros(pattern.cells.shape, np.float32)
+def _lengths(pattern: Pattern, lines: list[Fracture]) -> Images:
+    """Each line's length at its middle, so scaled that the mean over cells is their density."""
+    length: Array = np.zeros(pattern.cells.shape, np.float32)
     for line in lines:
         middle = line.points[line.points.size // 2]
-        length[int(middle.imag % length.shape[0]), int(middle.real % length.shape[1])] += (
-            line.length
-        )
-    return {
-        "fracture_density": (length * pattern.scale(), pattern.cells),
-        "linear_zone_share": (pattern.linear_zones(), pattern.cells),
-        "local_homogeneity": (np.nan_to_num(homogeneity), np.isfinite(homogeneity)),
-    }
+        length[int(middle.imag % len(length)), int(middle.real % length.shape[1])] += line.length
+    return length * pattern.scale(), pattern.cells
+
+
+def _where_known(image: Array) -> Images:
+    return np.nan_to_num(image), np.isfinite(image)
 
 
 def _surrogates(pattern: Pattern, rng: np.random.Generator) -> list[Pattern]:
@@ -101,25 +106,27 @@ def _line_mean(pattern: Pattern, lines: list[Fracture], values: list[float], uni
     return block_mean(np.array(values), labels, unit=unit)
 
 
-def _table(subject: Subject, lines: list[Fracture]) -> Table:
+def _table(lines: list[Fracture], pixel: float, offset: tuple[float, float]) -> Table:
     """Each point carries its line's length and jump."""
     sizes = np.array([line.points.size for line in lines], int)
     lines = lines[: np.searchsorted(np.cumsum(sizes), MAX_POINTS) + 1]
     number = np.repeat(np.arange(len(lines)), sizes[: len(lines)])
     points = np.concatenate([[], *(line.points for line in lines)])
-    x, y = subject.to_positions(points.imag, points.real)
-    lengths = np.array([line.length for line in lines]) * subject.smooth.sheet.pixel_size
+    x, y = offset[0] + points.real * pixel, offset[1] + points.imag * pixel
+    lengths = np.array([line.length for line in lines]) * pixel
     jumps = np.array([line.jump for line in lines])
     return {"line": number, "x": x, "y": y, "length": lengths[number], "jump": jumps[number]}
 
 
-def _settings(pattern: Pattern) -> dict[str, object]:
+def _settings(pattern: Pattern, sharp: Pattern) -> dict[str, object]:
     sheet = pattern.features.sheet
-    half, width = pattern.scale() * sheet.pixel_size, pattern.fracture_width * sheet.pixel_size
+    half = pattern.scale() * sheet.pixel_size
+    width = sharp.fracture_width * sharp.features.sheet.pixel_size
     zone = max(LINEAR_ZONE_SIGMA * half, sheet.pixel_size)
     return {
         "half_distance": half,
         "width": width,
+        "traced_denoised": sharp is pattern,
         "min_jump": MIN_JUMP,
         "homogeneity_sigma": HOMOGENEITY_SIGMA * half,
         "linear_zone_sigma": zone,

@@ -1,16 +1,13 @@
 """The orientation map as a field of lines: its curl, its streams, and its link to retinotopy."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from ...core import FeatureMap, Findings, Measure
+from ...core import Findings, Measure
 from ...measures.pairing import Pairing
 from ...measures.pattern import STREAM_SIGMA, Pattern
-from .patterns import bounded, needs_denoising, obstacle, paired_measure, pattern_of
+from .patterns import bounded, detail_of, obstacle, paired_measure, pattern_of
 from .subject import Subject
 
-PIXELS_PER_HALF_DISTANCE = 4
 _METHODS = {
     "curl_share": "The curl share is the part of the orientation field's power that no gradient "
     "field can have, under the most favorable zero and handedness of orientation.",
@@ -53,19 +50,8 @@ def _streams(subject: Subject) -> Measure:
     strengths = np.abs(features.polar()[features.valid("orientation")])
     if np.ptp(strengths) <= 1e-4 * strengths.max():
         return Measure.withheld("the map has no selectivity that varies")
-    pattern = _sharpest(subject)
+    pattern = detail_of(subject)[0]
     return _correlation(pattern, pattern.streams(), subject.rng("streams"), "selectivity")
-
-
-def _sharpest(subject: Subject) -> Pattern:
-    """Ridges of selectivity are narrow, so the map is denoised only if it has to be."""
-    raw, smooth = Pattern(subject.grid), pattern_of(subject)
-    if needs_denoising(subject, "orientation", raw.similarity("orientation")):
-        return smooth
-    size = smooth.scale() * smooth.features.sheet.pixel_size / PIXELS_PER_HALF_DISTANCE
-    binned = subject.field("orientation").raster.no_finer_than(size)
-    sheet = replace(subject.grid.sheet, mask=binned.weight > 0, pixel_size=binned.pixel_size)
-    return Pattern(FeatureMap.from_polar(sheet, binned.values))
 
 
 def _retinotopy(subject: Subject) -> Measure:

@@ -1,12 +1,13 @@
 """What the topics on a map's geometry share: its `Pattern`, and intervals from blocks of it."""
 
+import math
 from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ...core import Array, Measure
+from ...core import Array, FeatureMap, Measure
 from ...measures.pairing import Pairing, ShiftTest
 from ...measures.pattern import Pattern
 from ...measures.raster import sum_blocks
@@ -16,9 +17,11 @@ from .subject import Subject
 BLOCK_SIDE = 5
 """In half distances: about one column spacing."""
 MIN_CELLS = 16
+PIXELS_PER_HALF_DISTANCE = 5
 MAX_NOISE_SHARE = 0.05
+# In pixels, for a periodic map and for any other. On a coarser grid, noise is like the map.
 MIN_SPACING_TO_DENOISE = 8
-"""Pixels. On a coarser grid, noise cannot be told from the map."""
+MIN_SCALE_TO_DENOISE = 64
 
 _patterns: WeakKeyDictionary[Subject, Pattern] = WeakKeyDictionary()
 
@@ -30,15 +33,42 @@ def pattern_of(subject: Subject) -> Pattern:
     return _patterns[subject]
 
 
-def needs_denoising(subject: Subject, name: str, similarity: Array) -> bool:
-    """Whether a periodic field carries white noise, which lifts lag 0 above the next two's line.
+def detail_of(subject: Subject) -> tuple[Pattern, tuple[float, float]]:
+    """The orientation map with its finest detail, and the position of its first pixel.
 
-    `similarity` is that of the field in `subject.grid`.
+    A filter widens fractures and ridges of selectivity, so a clean grid is only thinned out.
     """
-    if similarity.size < 3 or not 1 - (2 * similarity[1] - similarity[2]) > MAX_NOISE_SHARE:
+    smooth, features = pattern_of(subject), subject.features
+    if not features.sheet.is_grid:
+        return smooth, subject.offset
+    raw, sheet = Pattern(features), features.sheet
+    if raw.scale() < 1 or needs_denoising(subject, "orientation", raw.similarity("orientation")):
+        return smooth, subject.offset
+    step = max(min(int(raw.scale() / PIXELS_PER_HALF_DISTANCE), min(sheet.shape) // 32), 1)
+    while sheet.periodic and math.gcd(*sheet.shape) % step:
+        step -= 1
+    y, x = (np.arange(0, side, step) * sheet.pixel_size for side in sheet.shape)
+    inside = smooth.features.valid("orientation")
+    for axis, index in enumerate(subject.to_pixels(x, y)):
+        inside = inside.take(np.rint(index).astype(np.intp), axis, mode="clip")
+    mask = sheet.mask[::step, ::step] & inside
+    thinned = replace(sheet, mask=mask, pixel_size=sheet.pixel_size * step)
+    fields = {name: values[::step, ::step] for name, values in features.fields.items()}
+    return Pattern(FeatureMap(thinned, fields)), (0, 0)
+
+
+def needs_denoising(subject: Subject, name: str, similarity: Array) -> bool:
+    """Whether a finely sampled field is rough from scattered positions or from white noise.
+
+    `similarity` is the field's in `subject.grid`. Noise lifts lag 0 above the next two's line.
+    """
+    noisy = similarity.size > 2 and 1 - (2 * similarity[1] - similarity[2]) > MAX_NOISE_SHARE
+    if subject.features.sheet.is_grid and not noisy:
         return False
-    spacing = subject.field_spacing(name) or 0
-    return spacing >= MIN_SPACING_TO_DENOISE * subject.grid.sheet.pixel_size
+    sheet = subject.grid.sheet
+    spacing, scale = subject.field_spacing(name) or 0, subject.scale(name) or 0
+    broad = min(scale / sheet.pixel_size, *sheet.shape) >= MIN_SCALE_TO_DENOISE
+    return broad or spacing / sheet.pixel_size >= MIN_SPACING_TO_DENOISE
 
 
 def obstacle(subject: Subject, *names: str) -> str | None:

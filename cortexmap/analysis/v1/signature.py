@@ -28,6 +28,10 @@ class Statistic:
     """A difference that resampling alone could make. No ensemble counts as tighter than this."""
     of_strength: bool = False
     """Whether it depends on the scale on which the strength of a preference is given."""
+    of_detail: bool = False
+    """Whether it reads detail that denoising removes."""
+    of_counts: bool = False
+    """Whether it counts rare things. Its square root is then tested, whose scatter is even."""
 
 
 def statistics_for(fields: Collection[str]) -> list[Statistic]:
@@ -79,14 +83,16 @@ def _statistics() -> Iterator[Statistic]:
         for lag in LAGS:
             measure = partial(_similarity, name, lag)
             yield Statistic(f"{short}_similarity_at_{lag}", (name,), measure, 0.01)
-    yield Statistic("singularity_density", angle, _singularities, 0.003)
-    yield Statistic("fracture_share", angle, _fractures, 0.003)
-    yield Statistic("linear_zone_share", angle, _linear_zones, 0.01)
+    yield Statistic("singularity_density", angle, _singularities, 0.005, of_counts=True)
+    yield Statistic("fracture_share", angle, _fractures, 0.015, of_detail=True, of_counts=True)
+    yield Statistic("linear_zone_share", angle, _linear_zones, 0.03, of_counts=True)
     yield Statistic("curl_share", angle, lambda pattern: pattern.curl().share, 0.01)
     yield Statistic("stream_index", polar, lambda pattern: pattern.streams().mean, 0.02)
     for name, fields in ("selectivity", polar), ("od", eyes):
         measure = partial(_saturation, fields[-1])
-        yield Statistic(f"{name}_saturation", fields, measure, 0.003, of_strength=True)
+        yield Statistic(
+            f"{name}_saturation", fields, measure, 0.003, of_strength=True, of_detail=True
+        )
     yield Statistic("od_centering", angle + eyes, lambda p: p.centering(p.singular).mean, 0.02)
     for name, short in SHORT_NAMES.items():
         yield Statistic(f"{short}_scale_octaves", (*angle, name), partial(_scale_ratio, name), 0.02)
