@@ -47,7 +47,7 @@ def info(
     inputs = read_inputs([Path(name) for name in names or []])
     printer = Printer(as_json)
     print_runs(
-        partial(_describe, options),
+        partial(_describe, [str(Path(name)) for name in names or []], options),
         inputs.records,
         printer,
         name_of=lambda record: record.get("file"),
@@ -57,13 +57,14 @@ def info(
     printer.finish()
 
 
-def _describe(options: dict[str, Any], record: Record) -> list[Record]:
+def _describe(typed: list[str], options: dict[str, Any], record: Record) -> list[Record]:
     name = record.get("file")
     if record["kind"] == "error":
         return [record]
     if not isinstance(name, str):
         raise CortexmapError(f"A {record['kind']!r} record arrived that names no file.")
-    if _is_network(name):
+    # Loading a python: network runs code, so a record must not be able to ask for one.
+    if name in typed and _is_network(name):
         from cortexmap.networks.sources import describe_network
 
         # A user's model may print, and stdout carries the records.

@@ -59,6 +59,14 @@ def test_a_data_file_needs_no_slow_library(shell, tmp_path):
     assert not loaded & {"torch", "pandas", "scipy", "PIL", "tifffile", "matplotlib"}
 
 
+def test_a_record_cannot_make_info_load_a_network(shell, tmp_path):
+    (tmp_path / "model.py").write_text("open('ran', 'w').close()")
+    record = '{"kind": "file", "file": "python:model:build"}'
+    done = shell("PYTHONPATH=. cortexmap info", stdin=record, status=1)
+    assert "does not exist" in done.stderr
+    assert not (tmp_path / "ran").exists()
+
+
 def test_info_on_a_network(shell):
     [record] = shell("cortexmap info bundled --layers layer2").records
     assert [sheet["name"] for sheet in record["sheets"]] == ["layer2"]

@@ -55,6 +55,17 @@ def test_angle_picture_survives_compression(tmp_path, quality):
     assert typical_error(features) < 5
 
 
+def test_colored_specks_are_masked_and_pinwheels_are_not(tmp_path):
+    polar = planted_polar((200, 200), spacing=60)
+    hsv = np.dstack([degrees_of(polar) / 180, np.ones(polar.shape), np.abs(polar)])
+    assert imported(drawn(tmp_path, hsv_to_rgb(hsv))).sheet.mask.mean() > 0.999
+    specks = (np.indices(polar.shape) % 25 < 3).all(axis=0)
+    hsv[specks] = (hsv[specks] + [0.5, 0, 0]) % 1 * [1, 0, 0] + [0, 1, 1]
+    mask = imported(drawn(tmp_path, hsv_to_rgb(hsv))).sheet.mask
+    assert mask[specks].mean() < 0.15
+    assert mask[~specks].mean() > 0.999
+
+
 def test_saturation_as_selectivity(tmp_path):
     features = imported(drawn(tmp_path, wheel(saturation=STRENGTH), 0))
     np.testing.assert_allclose(features.polar()[CORE], POLAR[CORE], atol=0.02)

@@ -4,7 +4,9 @@ import h5py
 import numpy as np
 import pytest
 from lab_files import angle_error, imported
+from PIL import Image
 
+from cortexmap.analysis.v1 import analyze_v1
 from cortexmap.core import UsageError
 
 
@@ -18,6 +20,22 @@ def test_ferret_map_is_the_same_in_three_forms(real_data):
         assert (
             np.nanmedian(angle_error(other.fields["orientation"], polar.fields["orientation"])) < 3
         )
+
+
+def test_ferret_pinwheel_count_survives_a_spoiled_picture(real_data, tmp_path):
+    def count(path):
+        return analyze_v1(imported(path)).measures["pinwheel_count"].value
+
+    folder = real_data / "maps/smith2018_ferret"
+    with Image.open(folder / "fig2a_polar_lossless.png") as picture:
+        picture.save(tmp_path / "compressed.jpg", quality=50)
+        picture.resize((664, 558)).save(tmp_path / "enlarged.png")
+        colors = np.array(picture)
+    colors[(np.indices(colors.shape[:2]) % 20 < 3).all(axis=0)] = 255
+    Image.fromarray(colors).save(tmp_path / "specked.png")
+    expected = count(folder / "derived_fig2a.npz")
+    for path in [folder / "OP_MAP.mat", folder / "fig2a_polar_lossless.png", *tmp_path.iterdir()]:
+        assert count(path) == pytest.approx(expected, rel=0.1), path.name
 
 
 @pytest.mark.parametrize("name", ["angle_p42.png", "polar_p42.png"])

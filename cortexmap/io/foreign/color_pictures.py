@@ -1,6 +1,7 @@
 """Orientation from a color-coded picture."""
 
 import numpy as np
+from scipy import ndimage
 
 from ...core import Array, UsageError
 from .background import reaching_border
@@ -9,6 +10,8 @@ from .options import ImportOptions
 from .pixels import NOISE, Pixels, grown, solid, without_legends
 
 _HUE_BINS = 72
+_SPECK_WINDOW = 11
+"""In pixels. It finds specks of up to about half this width."""
 _WIDEST_GAP = 80
 """In degrees of hue. Six even colors leave gaps of 60, and a rainbow without purple one of 120."""
 _OFF_KEY = 0.25
@@ -31,10 +34,31 @@ def decode_orientation(
     if options.background is None:
         dark = solid(pixels.brightest < NOISE / 2, 2)
         inside = without_legends(inside & ~reaching_border(dark), notes)
+        if strength is not None and inside.any():
+            inside &= ~_specks(degrees, strength, inside)
     if masked := (pixels.shown & ~inside).mean():
         notes.append(f"Background and marks are masked: {masked:.1%} of the picture.")
     fields = {"orientation": degrees} | ({} if strength is None else {"selectivity": strength})
     return {name: np.where(inside, values, np.nan) for name, values in fields.items()}
+
+
+def _specks(degrees: Array, strength: Array, inside: Array) -> Array:
+    """Small marks in the map's own colors, which break a shaded map's smooth q·exp(2iθ).
+
+    Without shading, a close pair of pinwheels would look the same.
+    """
+    polar = np.exp(np.complex64(2j * np.pi / 180) * degrees.astype(np.float32))
+    polar *= strength / np.percentile(strength[inside], 90)
+    specks = np.zeros_like(inside)
+    # Twice, so that a speck does not count toward its own surround.
+    for _ in range(2):
+        weights = (inside & ~specks).astype(np.float32)
+        surround = ndimage.uniform_filter(polar * weights, _SPECK_WINDOW)
+        surround /= np.maximum(ndimage.uniform_filter(weights, _SPECK_WINDOW), 1e-3)
+        distance = np.abs(polar - surround)
+        # A noisy or finely drawn map differs from its surround everywhere, and is left alone.
+        specks = inside & (distance > max(0.7, 4 * np.median(distance[inside])))
+    return specks
 
 
 def _by_wheel(

@@ -64,7 +64,11 @@ def assign_roles(variables: Sequence[Variable], options: ImportOptions, notes: l
     if not any(role in roles for role in ([kind] if kind else [*FEATURES, "responses"])):
         roles |= _lone_array(variables, roles, kind, options)
     _choose_map_or_responses(roles, told | {kind or ""}, options)
-    found = [f"{roles[role]} as {role.replace('_', ' ')}" for role in roles if role not in told]
+    found = [
+        f"{variable} as {role.replace('_', ' ')}" if variable.name != role else str(variable)
+        for role, variable in roles.items()
+        if role not in told
+    ]
     if found:
         notes.append(f"Read {', '.join(found)}.")
     return roles

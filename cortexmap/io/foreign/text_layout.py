@@ -95,7 +95,8 @@ def _is_word(cell: str) -> bool:
 def _is_data(row: Row) -> bool:
     """Whether a first row is part of a matrix. One mistyped cell does not make it a header."""
     words = [cell for cell in row if _is_word(cell)]
-    return not words or (len(words) == 1 and len(row) > 4 and bool(re.search(r"[\d#]", words[0])))
+    mistyped = len(words) == 1 and re.search(r"[\d#]", words[0]) and sum(map(bool, row)) > 4
+    return not words or bool(mistyped)
 
 
 def _is_second_header(row: Row, next_row: Row) -> bool:
