@@ -3,14 +3,14 @@
 import numpy as np
 
 from ..core import Array, Sheet
-from .layout import lattice_cells, local_spacing, periods, pooled_cells
+from .layout import Cells, lattice_cells, local_spacing, periods, pooled_cells
 
 SHARE_OF_SHEET = 0.015
 """Sigma, as a share of the side of a square with the area that the units cover."""
 LEAST_SPACINGS = {"lattice": 0.7, "scattered": 1.0}
 ZOOM = 3
 """Fine pixels to a cell, each way. It is odd, so that one lies at the center of the cell."""
-_MAX_CELLS = 200**2
+_MAX_CELLS = 300**2
 _MAX_SIDE = 1000
 _THINNEST = 0.3
 
@@ -18,11 +18,12 @@ _THINNEST = 0.3
 class Blur:
     """Turns sums in `cells` into smooth images, on those cells or on pixels `ZOOM` times finer."""
 
-    def __init__(self, sheet: Sheet, units: Array) -> None:
+    def __init__(self, sheet: Sheet, units: Array, *, share: float = SHARE_OF_SHEET) -> None:
+        self._sheet, self._units = sheet, units
         spacing, lattice = local_spacing(sheet), lattice_cells(sheet, units)
-        side = spacing * np.sqrt(sheet.mask.sum())
-        least = LEAST_SPACINGS["lattice" if lattice else "scattered"]
-        sigma = max(SHARE_OF_SHEET * side, least * spacing)
+        self._side = spacing * np.sqrt(sheet.mask.sum())
+        self._least = LEAST_SPACINGS["lattice" if lattice else "scattered"] * spacing
+        sigma = max(share * self._side, self._least)
         if lattice and sigma < 1.3 * lattice.step.min() and max(lattice.shape) <= _MAX_SIDE:
             self.cells = lattice
         else:
@@ -42,6 +43,13 @@ class Blur:
         self.noise_gain: Array = np.sqrt(squared) / self._coarse_weight
         """The standard deviation of `coarse` if the units' values are independent, with 1."""
 
+    def narrowed(self, factor: float) -> "Blur":
+        """With sigma times `factor`, if that is notably less and the units are dense enough."""
+        sigma = max(factor * self.sigma, self._least)
+        if sigma > 0.85 * self.sigma:
+            return self
+        return Blur(self._sheet, self._units, share=sigma / self._side)
+
     def coarse(self, sums: Array) -> Array:
         """Images of sums, with any leading axes, as local means; NaN away from the units."""
         means: Array = _apply(self._coarse, sums) / self._coarse_weight
@@ -55,6 +63,20 @@ class Blur:
         """The y and x of (points, 2) rows and columns of a `fine` image."""
         positions: Array = self.cells.start + (places - ZOOM // 2) * self.cells.step / ZOOM
         return positions
+
+    def enlarged(self, image: Array, cells: Cells | None = None) -> Array:
+        """An image on this blur's cells, or on other `cells` of the sheet, as a `fine` one."""
+        cells = cells or self.cells
+        for axis, count in enumerate(self.cells.shape):
+            positions = self.fine_positions(np.arange(count * ZOOM)[:, None])[:, axis]
+            nearest = np.rint((positions - cells.start[axis]) / cells.step[axis]).astype(int)
+            image = image.take(nearest, axis, mode="clip")
+        return image
+
+    def at_units(self, image: Array) -> Array:
+        """A `fine` image's value at the center of each unit's cell."""
+        values: Array = image[ZOOM // 2 :: ZOOM, ZOOM // 2 :: ZOOM].ravel()[self.cells.index]
+        return values
 
     def _kernels(self, zoom: int) -> list[Array]:
         kernels = []

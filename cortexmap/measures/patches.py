@@ -94,13 +94,11 @@ def describe_region(image: Array, peak: Array, level: float, blur: Blur) -> Patc
     )
 
 
-def outlines(patch: Patch, shape: tuple[int, ...], blur: Blur) -> list[Array]:
-    """Closed lines around a patch, and around its holes, as (points, 2) of y and x."""
-    inside = np.zeros(shape)
-    inside[patch.index(shape)] = 1
+def outlines(inside: Array, blur: Blur) -> list[Array]:
+    """Closed lines around a fine image's true pixels, and around holes, as (points, 2) of y, x."""
     box = ndimage.find_objects(inside.astype(int))[0]
     # A slight blur takes the stairs out of the lines.
-    soft = ndimage.gaussian_filter(np.pad(inside[box], 2), 0.7, mode="constant")
+    soft = ndimage.gaussian_filter(np.pad(inside[box], 2).astype(float), 0.7, mode="constant")
     corner = np.array([side.start - 2 for side in box])
     lines = find_contours(soft, min(0.5, soft.max() / 2))
     return [blur.fine_positions(np.vstack([line[:-1:2], line[:1]]) + corner) for line in lines]

@@ -58,6 +58,22 @@ def test_a_smooth_bump_is_one_patch_at_half_its_height():
     assert table["elongation"] == pytest.approx([2], rel=0.1)
 
 
+def test_a_small_patch_on_a_large_sheet_keeps_its_shape():
+    sheet = Sheet.grid((200, 200))
+    patch = radius(sheet, 90, 90, 16, 4, 25) < 1
+    table = analyze_it(responses_to(sheet, {"a": 3 * patch, "b": 0}, images=20)).tables["patches"]
+    assert table["area"] == pytest.approx([patch.sum()], rel=0.1)
+    assert table["elongation"] == pytest.approx([4], rel=0.1)
+
+
+def test_selective_units_sprinkled_around_a_patch_make_no_more_patches():
+    sheet = scattered(10_000)
+    sprinkled = np.random.default_rng(2).random(sheet.size) < 0.1
+    effect = 2 * ((radius(sheet, 30, 30, 12, 6) < 1) | sprinkled)
+    table = analyze_it(responses_to(sheet, {"a": effect, "b": 0})).tables["patches"]
+    assert table["area"] == pytest.approx([np.pi * 72], rel=0.15)
+
+
 def test_a_patch_across_a_periodic_edge_is_whole():
     sheet = Sheet.grid((48, 48), periodic=True)
     patch = np.roll((radius(sheet, 24, 24, 10, 5) < 1).reshape(48, 48), (22, 25), (0, 1))

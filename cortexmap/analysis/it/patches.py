@@ -1,30 +1,17 @@
 """The patches of each contrast that beat shuffled labels and shuffled positions."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from ...core import Array, Findings, Measure, Table
-from ...measures.blur import ZOOM, Blur
+from ...core import Findings, Measure, Table
+from ...measures.blur import Blur
 from ...measures.centering import z_scores
-from ...measures.patches import Patch, describe_region, find_patches, outlines
+from ...measures.patches import Patch, describe_region
 from ...measures.permutation import PERMUTATIONS, LabelTest, shuffle_labels
 from ...measures.replicates import from_replicates
+from .delineation import NOISE_MARGIN, PATCH_ALPHA, Found, delineate
 from .study import Study
 
-PATCH_ALPHA = 0.01
 CLUSTERING_ALPHA = 0.001
-SCATTER_MARGIN = 4.5
-"""In standard deviations: about the highest that smoothed white noise rises on one sheet."""
-
-
-@dataclass(frozen=True, eq=False)
-class _Found:
-    category: str
-    patch: Patch
-    peak_t: float
-    p: float
-    lines: list[Array]
 
 
 def patches(study: Study) -> Findings:
@@ -36,7 +23,7 @@ def patches(study: Study) -> Findings:
     for index, name in enumerate(study.names):
         clustering = study.morans_i[name]
         if clustering.p is not None and clustering.p <= CLUSTERING_ALPHA:
-            found += _patches_of(study, index, blur, test)
+            found += delineate(study, index, blur, test)
         elif study.selective[name].mean() > study.fdr:
             scattered.append(name)
     if scattered:
@@ -51,9 +38,11 @@ def patches(study: Study) -> Findings:
         "method": f"Each t map was smoothed with a Gaussian of sigma {blur.sigma:.3g} "
         f"{study.sheet.length_unit}, and a patch is the connected region above half the height of "
         f"a peak. A peak counts if it beats the highest one of any contrast under {PERMUTATIONS} "
-        f"shuffles of the stimulus labels (p <= {PATCH_ALPHA}), stands {SCATTER_MARGIN} standard "
+        f"shuffles of the stimulus labels (p <= {PATCH_ALPHA}), stands {NOISE_MARGIN} standard "
         "deviations above the smoothed scatter between neighbors, and lies in a map with a "
-        f"significant Moran's I (p <= {CLUSTERING_ALPHA}). Elongation is the ratio of the axes of "
+        f"significant Moran's I (p <= {CLUSTERING_ALPHA}). "
+        "Clear patches were outlined under less smoothing, as their table says. "
+        "Elongation is the ratio of the axes of "
         "the ellipse with the patch's second moments.",
         "sigma": blur.sigma,
         "permutations": PERMUTATIONS,
@@ -61,36 +50,6 @@ def patches(study: Study) -> Findings:
         "critical_score": test.critical(PATCH_ALPHA),
     }
     return findings
-
-
-def _patches_of(study: Study, index: int, blur: Blur, test: LabelTest) -> list[_Found]:
-    name = study.names[index]
-    t = np.nan_to_num(study.t[name][study.units])
-    image = blur.fine(blur.cells.total(t).astype(np.float32))
-    highest = np.full(blur.cells.shape, -np.inf)
-    np.maximum.at(highest.ravel(), blur.cells.index, t)
-    # Half the mean squared difference between neighbors is what no smooth map explains.
-    scatter = t.std() * np.sqrt(max(1 - (study.morans_i[name].value or 0), 0))
-    floor = SCATTER_MARGIN * scatter * blur.noise_gain
-    critical = test.critical(PATCH_ALPHA)
-    noise = np.fmax(floor, SCATTER_MARGIN * _image_noise(study, index, blur))
-    scores, highest, floor, noise = map(_zoomed, (test.scores[index], highest, floor, noise))
-    found = []
-    for patch in find_patches(image, (scores > critical) & (image > floor), noise, blur):
-        inside = patch.index(image.shape)
-        peak_t, p = max(highest[inside].max(), patch.height), test.p(scores[inside].max())
-        found.append(_Found(name, patch, peak_t, p, outlines(patch, image.shape, blur)))
-    return found
-
-
-def _image_noise(study: Study, index: int, blur: Blur) -> float:
-    """The standard deviation that the choice of images leaves in the smooth t map."""
-    noise = blur.coarse(blur.cells.total(study.selectivity.noise[index, study.units]))
-    return float(np.sqrt(np.nanmean(noise**2)))
-
-
-def _zoomed(image: Array) -> Array:
-    return image.repeat(ZOOM, axis=0).repeat(ZOOM, axis=1)
 
 
 def _by_chance(test: LabelTest, blur: Blur) -> list[Patch]:
@@ -107,7 +66,7 @@ def _by_chance(test: LabelTest, blur: Blur) -> list[Patch]:
     return regions
 
 
-def _summaries(found: list[_Found], by_chance: list[Patch], unit: str) -> dict[str, Measure]:
+def _summaries(found: list[Found], by_chance: list[Patch], unit: str) -> dict[str, Measure]:
     p = min((one.p for one in found), default=None)
     measures = {"patch_count": Measure(value=len(found), p=p, unit="patches")}
     shapes = {
@@ -132,16 +91,17 @@ def _summaries(found: list[_Found], by_chance: list[Patch], unit: str) -> dict[s
     return measures
 
 
-def _patch_table(found: list[_Found]) -> Table:
+def _patch_table(found: list[Found]) -> Table:
     table = {"category": np.array([one.category for one in found], str)}
     for column in ("x", "y", "area", "elongation", "axis_angle"):
         table[column] = np.array([getattr(one.patch, column) for one in found])
     table["peak_t"] = np.array([one.peak_t for one in found])
+    table["sigma"] = np.array([one.sigma for one in found])
     table["p"] = np.array([one.p for one in found])
     return table
 
 
-def _outline_table(found: list[_Found]) -> Table:
+def _outline_table(found: list[Found]) -> Table:
     lines = [line for one in found for line in one.lines]
     lengths = np.array([len(line) for line in lines], int)
     categories = np.array([one.category for one in found for _ in one.lines], str)

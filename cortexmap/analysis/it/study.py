@@ -7,7 +7,7 @@ import numpy as np
 
 from ...core import Array, Measure, Responses
 from ...measures.layout import positions_of
-from ...measures.moran import find_neighbors, morans_i
+from ...measures.moran import Neighbors, find_neighbors, morans_i
 from ...measures.pair_sample import PairSample, sample_pairs, spatial_blocks
 from ...measures.selectivity import Selectivity, discoveries, welch_t
 from ...stimuli.contrasts import Contrast
@@ -64,9 +64,12 @@ class Study:
         return sample_pairs(self.sheet, self.units, self.rng("pairs"))
 
     @cached_property
+    def neighbors(self) -> Neighbors:
+        return find_neighbors(self.sheet, self.units, self.rng("neighbors"))
+
+    @cached_property
     def morans_i(self) -> dict[str, Measure]:
-        neighbors = find_neighbors(self.sheet, self.units, self.rng("neighbors"))
-        return {name: morans_i(t, neighbors) for name, t in self.t.items()}
+        return {name: morans_i(t, self.neighbors) for name, t in self.t.items()}
 
     @property
     def side(self) -> float:
