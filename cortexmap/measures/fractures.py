@@ -12,6 +12,7 @@ from .gradients import corners, wrapped
 MIN_JUMP = 45.0
 """Degrees, across the fracture's width."""
 _DIRECTIONS = 8
+_CHUNK = 20_000
 _NEIGHBORS = [(0, 1), (1, 0), (0, -1), (-1, 0), (1, 1), (1, -1), (-1, 1), (-1, -1)]
 
 Cell = tuple[int, int]
@@ -43,8 +44,11 @@ def fracture_cells(
     cells &= ~_cores(pinwheels, width, periodic)
     rows, columns = np.nonzero(cells)
     reaches = width / 2 * np.exp(1j * np.pi * np.arange(_DIRECTIONS)[:, None] / _DIRECTIONS)
-    jumps = _difference(orientation, columns + 0.5 + 1j * (rows + 0.5), reaches, periodic)
-    cells[rows, columns] = jumps.max(axis=0) >= MIN_JUMP
+    doubled = _doubled(orientation)
+    for start in range(0, rows.size, _CHUNK):
+        row, column = rows[start : start + _CHUNK], columns[start : start + _CHUNK]
+        jumps = _difference(doubled, column + 0.5 + 1j * (row + 0.5), reaches, periodic)
+        cells[row, column] = jumps.max(axis=0) >= MIN_JUMP
     return cells
 
 
@@ -62,7 +66,8 @@ def trace_fractures(
     points = np.concatenate([line for _, line in kept])
     normals = 1j * np.exp(1j * np.angle(np.concatenate([np.gradient(line) for _, line in kept])))
     # Blur spreads a jump, so its whole size is read from twice the width.
-    across = _difference(orientation, points, normals * width * np.array([[0.5], [1]]), periodic)
+    reaches = normals * width * np.array([[0.5], [1]])
+    across = _difference(_doubled(orientation), points, reaches, periodic)
     sizes = np.array([line.size for _, line in kept])
     jumps = np.add.reduceat(across.max(axis=0), np.cumsum(sizes) - sizes) / sizes
     return [Fracture(line, length, jump) for (length, line), jump in zip(kept, jumps, strict=True)]
@@ -71,21 +76,24 @@ def trace_fractures(
 def _ridge(orientation: Array, width: float) -> Array:
     """The cells on either side of a step along a row that is larger than the steps around it."""
     step = np.nan_to_num(np.abs(wrapped(np.diff(orientation, axis=1), 180)), copy=False)
-    peak = step >= MIN_JUMP / (np.sqrt(2) * (width + 1))
+    peak = step >= MIN_JUMP / (np.sqrt(2) * width)
     peak[:, 1:] &= step[:, 1:] >= step[:, :-1]
     peak[:, :-1] &= step[:, :-1] >= step[:, 1:]
     ridge: Array = peak[:-1] | peak[1:]
     return ridge
 
 
-def _difference(orientation: Array, places: Array, reaches: Array, periodic: bool) -> Array:
+def _doubled(orientation: Array) -> list[Array]:
+    return [part(orientation * np.float32(np.pi / 90)) for part in (np.cos, np.sin)]
+
+
+def _difference(doubled: list[Array], places: Array, reaches: Array, periodic: bool) -> Array:
     """Degrees between the points `reaches` to either side of `places`; 0 where one has no value."""
-    doubled = orientation * np.float32(np.pi / 90)
     points = np.array([places + reaches, places - reaches])
     mode = "grid-wrap" if periodic else "nearest"
     x, y = (
-        ndimage.map_coordinates(part(doubled), [points.imag, points.real], order=1, mode=mode)
-        for part in (np.cos, np.sin)
+        ndimage.map_coordinates(part, [points.imag, points.real], order=1, mode=mode)
+        for part in doubled
     )
     ahead, behind = np.degrees(np.arctan2(y, x)) / 2
     return np.nan_to_num(np.abs(wrapped(ahead - behind, 180)))

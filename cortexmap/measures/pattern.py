@@ -67,7 +67,8 @@ class Pattern:
     @cached_property
     def cells(self) -> Array:
         """The cells that have an orientation at each corner."""
-        cells: Array = np.isfinite(self.turning)
+        a, b, c, d = corners(self.features.valid("orientation"), periodic=self.periodic)
+        cells: Array = a & b & c & d
         return cells
 
     @cached_property
