@@ -58,7 +58,7 @@ def _show_measures(console: Console, measures: Mapping[str, Record]) -> None:
 def _show_text_table(console: Console, name: str, columns: Mapping[str, list[Any]]) -> None:
     """Tables of numbers alone are curves and marks, which only a report can show well."""
     has_text = any(isinstance(item, str) for column in columns.values() for item in column[:1])
-    if not has_text or "line" in columns:
+    if not has_text or {"line", "group"} & columns.keys():
         return
     rows = list(zip(*columns.values(), strict=False))
     console.print(Text(printable(name.replace("_", " ")), style="italic"))

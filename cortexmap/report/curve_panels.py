@@ -13,7 +13,7 @@ from .canvas import GRAY, PALETTE, WIDTH, Panel, Place
 from .document import words
 
 CURVES_CAPTION = "Bands are 95% intervals, dashed lines chance, and dotted lines fits."
-_LENGTHS = ("distance", "wavelength")
+_AXIS_UNITS = {"distance": "{}", "wavelength": "{}", "frequency": "cycles/{}", "angle": "°"}
 
 
 def is_text(table: Table) -> bool:
@@ -70,8 +70,8 @@ def curve_panel(
             _draw_curve(axes, table, color, alone=len(lines) == 1)
             handles.append(Line2D([], [], color=color))
         x_name, y_name = list(next(iter(lines.values())))[:2]
-        is_length = length_unit and x_name in _LENGTHS
-        axes.set_xlabel(f"{x_name} ({length_unit})" if is_length else words(x_name), labelpad=2)
+        unit = length_unit and _AXIS_UNITS.get(x_name.rpartition("_")[2], "").format(length_unit)
+        axes.set_xlabel(words(x_name) + (f" ({unit})" if unit else ""), labelpad=2)
         axes.set_ylabel(words(y_name), labelpad=2)
         if 1 < len(lines) <= len(PALETTE):
             labels = [label[:28] for label in lines]
@@ -88,7 +88,9 @@ def _draw_curve(axes: Axes, table: Table, color: str, *, alone: bool) -> None:
         else:
             axes.plot(x, y, color=color, drawstyle="steps-mid")
         axes.update_datalim([(x[0], 0)])
-        axes.xaxis.set_major_locator(MultipleLocator(45 if x.max() > 100 else 30))
+        axes.xaxis.set_major_locator(
+            MultipleLocator(45 * np.ceil(x.max() / 190) if x.max() > 100 else 30)
+        )
     else:
         axes.plot(x, y, color=color, marker="o" if len(x) <= 20 else "", markersize=2.5)
     if {"low", "high"} <= table.keys():

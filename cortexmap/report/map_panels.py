@@ -8,7 +8,7 @@ import matplotlib
 import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.colors import Colormap, ListedColormap
-from matplotlib.transforms import Affine2D, Transform
+from matplotlib.transforms import Affine2D, Bbox, Transform, TransformedBbox
 
 from ..core import Array, Preview, Table
 from .canvas import INK, Panel, Place
@@ -132,9 +132,11 @@ def _draw_marks(place: Place, view: MapView, transform: Transform, area: float) 
         if "line" in table:
             breaks = np.flatnonzero(table["line"][1:] != table["line"][:-1]) + 1
             lines = np.split(points, breaks)
-            place.canvas.add_collection(
-                LineCollection(lines, colors="black", lw=0.9, transform=transform)
-            )
+            drawn = LineCollection(lines, colors="black", lw=0.9, transform=transform)
+            place.canvas.add_collection(drawn)
+            # On a periodic sheet a line may run on past the edge.
+            left, right, low, high = view.preview.extent
+            drawn.set_clip_box(TransformedBbox(Bbox([[left, low], [right, high]]), transform))
         elif name == "pinwheels":
             size = np.clip(500 * area / len(points), 2, 22)
             faces = np.where(table["sign"] > 0, "white", "black").tolist()

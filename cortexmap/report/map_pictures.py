@@ -43,8 +43,8 @@ def _marks(name: str, tables: dict[str, Table]) -> dict[str, Table]:
         own = outlines["category"].astype(str) == name[2:]
         return {"outlines": {key: column[own] for key, column in outlines.items()}}
     wanted = {
-        "orientation": ("fractures", "pinwheels"),
-        "tangents": ("pinwheels",),
+        "orientation": ("fractures", "arrows", "pinwheels"),
+        "tangents": ("fractures", "pinwheels"),
         "ocular_dominance": ("pinwheels",),
     }.get(name, ())
     return {key: tables[key] for key in wanted if key in tables}

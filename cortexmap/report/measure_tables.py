@@ -1,6 +1,7 @@
 """Measures as text."""
 
 from collections.abc import Sequence
+from itertools import repeat
 
 import numpy as np
 
@@ -70,6 +71,25 @@ def scorecard(groups: dict[str, list[Result]]) -> TextTable:
     if any(len(group) > 1 for group in groups.values()):
         caption += " For several runs: the mean ± the standard deviation over runs."
     return TextTable(["", *header], rows, caption)
+
+
+def rankings(comparisons: Sequence[Result], labels: Sequence[str]) -> TextTable:
+    """Each map's place for each model, with the verdict."""
+    places = [
+        {
+            str(model): f"{rank}\n{verdict}"
+            for rank, (model, verdict) in enumerate(
+                zip(table["model"], table.get("verdict", repeat("")), strict=False), start=1
+            )
+        }
+        for table in (comparison.tables["ranking"] for comparison in comparisons)
+    ]
+    models = list(dict.fromkeys(model for row in places for model in row))
+    rows = [
+        [label, *(row.get(model, _NONE) for model in models)]
+        for label, row in zip(labels, places, strict=True)
+    ]
+    return TextTable(["", *models], rows, "Each model's rank for each map; 1 is the closest.")
 
 
 def _summary(group: Sequence[Result], name: str, *, with_unit: bool) -> str:

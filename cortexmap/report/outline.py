@@ -24,7 +24,7 @@ from .document import (
     words,
 )
 from .map_pictures import MARKS_CAPTION, development, result_panels, side_by_side
-from .measure_tables import all_measures, scorecard
+from .measure_tables import all_measures, rankings, scorecard
 from .sweeps import group_runs, sweep_pictures
 
 _MAX_SIDE_BY_SIDE = 12
@@ -74,13 +74,13 @@ def _scorecards(received: Received) -> list[Block]:
         if len(groups) > MAX_ROWS:
             blocks.append(Paragraph(f"{len(groups) - MAX_ROWS} more rows are in a CSV report."))
     comparisons = received.of_kind("comparison")
-    if len(comparisons) > _MAX_DETAILED:
-        rankings = (
-            item.tables["ranking"]["model"] for item in comparisons if "ranking" in item.tables
-        )
-        firsts = Counter(str(ranking[0]) for ranking in rankings if len(ranking))
+    ranked = [item for item in comparisons if len(item.tables.get("ranking", {}).get("model", []))]
+    if len(ranked) > _MAX_SIDE_BY_SIDE:
+        firsts = Counter(str(item.tables["ranking"]["model"][0]) for item in ranked)
         rows = [[model, str(count)] for model, count in firsts.most_common()]
         blocks.append(TextTable(["model", "maps for which it ranks first"], rows))
+    elif ranked:
+        blocks.append(rankings(ranked, labels_of(ranked)))
     return blocks
 
 
@@ -106,17 +106,19 @@ def _comparisons(comparisons: Sequence[Result]) -> list[Section]:
     sections = []
     detailed = comparisons[: _MAX_DETAILED if len(comparisons) <= _MAX_DETAILED else 2]
     for label, result in zip(labels_of(detailed), detailed, strict=True):
-        blocks: list[Block] = [
-            TextTable.of(table, words(name))
+        tables = {
+            name: TextTable.of(table, words(name))
             for name, table in result.tables.items()
             if name != "scorecard" and is_text(table)
-        ]
+        }
+        blocks: list[Block] = [Paragraph(" ".join(map(str, result.settings.get("findings", []))))]
+        blocks += [tables.pop("ranking")] if "ranking" in tables else []
         if panels := result_panels([result]):
             caption = "The map beside one example of each leading model, sampled like it."
             blocks.append(Picture(f"{label} and models", panels, caption))
         if panels := ensemble_panels(result):
             blocks.append(Picture(f"{label} against ensembles", panels, ENSEMBLES_CAPTION))
-        sections.append(Section(f"Comparison: {label}", blocks))
+        sections.append(Section(f"Comparison: {label}", [*blocks, *tables.values()]))
     return sections
 
 

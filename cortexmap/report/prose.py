@@ -16,19 +16,23 @@ _MAX_NAMED = 3
 
 
 def findings(received: Received) -> list[str]:
+    """One item for each map or group of runs, after those of the summaries."""
+    verdicts = {
+        (result.file, result.sheet): str(stated[0])
+        for result in received.of_kind("comparison")
+        if (stated := result.settings.get("findings"))
+    }
     sentences = []
     for label, runs in group_runs(received.analyses).items():
-        if text := (_over_runs(runs) if len(runs) > 1 else _of_one(runs[0])):
-            sentences.append(f"{label}: {text}")
-    verdicts = received.of_kind("comparison")
-    compared = [
-        f"{label}: {' '.join(map(str, stated))}"
-        for label, result in zip(labels_of(verdicts), verdicts, strict=True)
-        if (stated := result.settings.get("findings"))
-    ]
+        place = runs[0].file, runs[0].sheet
+        parts = [_over_runs(runs)] if runs[1:] else [_of_one(runs[0]), verdicts.pop(place, "")]
+        if any(parts):
+            sentences.append(f"{label}: {' '.join(parts)}".strip())
+    if not received.analyses:
+        sentences = [f"{file} {sheet}: {text}" for (file, sheet), text in verdicts.items()]
     summaries = received.of_kind("claims", "groups")
     opening = [str(text) for result in summaries for text in result.settings.get("findings", [])]
-    return opening + _at_most(sentences, _MAX_SENTENCES // 2) + _at_most(compared, 6)
+    return opening + _at_most(sentences, _MAX_SENTENCES)
 
 
 def _of_one(result: Result) -> str:
@@ -37,7 +41,8 @@ def _of_one(result: Result) -> str:
     if result.kind == "v1" and (described := _describe_v1(result.measures)):
         return described
     names = measured_names([result])[:3]
-    return "; ".join(f"{words(name)} {amount(result.measures[name])}" for name in names) + "."
+    listed = "; ".join(f"{words(name)} {amount(result.measures[name])}" for name in names)
+    return f"{listed}." if listed else "The data support no measure."
 
 
 def _describe_v1(measures: Mapping[str, Measure]) -> str:
