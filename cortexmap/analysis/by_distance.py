@@ -9,7 +9,7 @@ from ..core import Array, Findings, Measure, Table
 from ..measures.correlation import STIMULUS_GROUPS, Correlations
 from ..measures.decay import MIN_FITTED_BINS, SMOOTHNESS_BINS, fit_exponential, smoothness
 from ..measures.pair_sample import BinnedPairs, Means, PairSample
-from ..measures.replicates import from_replicates, jackknife_error
+from ..measures.replicates import from_replicates, jackknife_error, upper_tail
 
 FITTED_SHARE = 0.5
 """Farther pairs span the sheet, and tell more of its outline than of any decay."""
@@ -93,7 +93,7 @@ def _neighbor_correlation(curve: Correlations) -> Measure:
     weights = count[near] / count[near].sum()
     value = float(curve.mean[near] @ weights)
     error = max(curve.spread / np.sqrt(count[near].sum()), 1e-5)
-    p = float(special.ndtr((curve.overall - value) / error))
+    p = upper_tail((value - curve.overall) / error)
     measure = from_replicates(value, curve.replicates[:, near] @ weights, within=(-1, 1))
     return replace(measure, chance=curve.overall, p=p)
 

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import special
 
 from ..core import Array, Measure, Sheet
 from .layout import local_spacing, periods, positions_of
 from .pair_sample import neighbor_tree, spatial_blocks
+from .replicates import upper_tail
 from .resampling import block_sums, jackknife
 
 NEIGHBORS = 8
@@ -50,7 +50,7 @@ def morans_i(values: Array, neighbors: Neighbors) -> Measure:
         return Measure.withheld("no unit has a neighbor")
     value, chance = float(np.mean(center * other)), -1 / (known.size - 1)
     # Most links are mutual, so there are half as many independent ones.
-    p = float(special.ndtr((chance - value) * np.sqrt(center.size / 2)))
+    p = upper_tail((value - chance) * np.sqrt(center.size / 2))
     # Each replicate has its own variance, or one strong patch would swing the interval widely.
     sums = block_sums(neighbors.block[linked], center * other, (center**2 + other**2) / 2)
     ratio = jackknife(sums, np.divide)

@@ -1,11 +1,14 @@
-"""Jackknife intervals for statistics that are recomputed without each block, fold or group."""
+"""Intervals from statistics recomputed without each block, fold or group; and normal tests."""
 
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from ..core import Array, Measure
-from .resampling import MIN_BLOCKS, block_sums, with_interval
+from .resampling import MIN_BLOCKS, block_mean, bounded, with_interval
+
+LEAST_P = 1e-6
 
 
 def jackknife_error(replicates: Array) -> Array:
@@ -17,19 +20,24 @@ def jackknife_error(replicates: Array) -> Array:
 
 
 def from_replicates(
-    value: float, replicates: Array, *, within: tuple[float, float] | None = None, **options: Any
+    value: float,
+    replicates: Array,
+    *,
+    within: tuple[float, float] = (-np.inf, np.inf),
+    **options: Any,
 ) -> Measure:
     """A measure with the jackknife's interval, if there is one, cut to the range `within`."""
     error = float(jackknife_error(replicates))
     if not np.isfinite(error + value):
         return Measure(value=value, **options)
-    found = with_interval(value, error, len(replicates) - 1)
-    low, high = np.clip(np.array([found.low, found.high]), *(within or (-np.inf, np.inf)))
-    return Measure(value=value, low=float(low), high=float(high), **options)
+    return bounded(with_interval(value, error, len(replicates) - 1, **options), *within)
 
 
 def share_of(values: Array, blocks: Array) -> Measure:
     """The mean of values from 0 to 1, with an interval over `blocks` that stays in that range."""
-    total, count = block_sums(blocks, values, np.ones(values.size)).T
-    others = (total.sum() - total) / np.maximum(count.sum() - count, 1)
-    return from_replicates(float(total.sum() / count.sum()), others, within=(0, 1))
+    return bounded(block_mean(values, blocks), 0, 1)
+
+
+def upper_tail(z: float) -> float:
+    """A one-sided normal p, no smaller than an approximation can be trusted to be."""
+    return max(float(special.ndtr(-z)), LEAST_P)

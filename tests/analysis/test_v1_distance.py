@@ -86,6 +86,13 @@ def test_biased_salt_and_pepper_is_no_better_than_chance():
     assert table["angle"][table["share"].argmax()] == 90
 
 
+def test_unlabeled_responses_give_their_correlations():
+    labeled = tuned_to(ring_field(Sheet.grid((20, 20)), 8))
+    bare = Responses(labeled.sheet, labeled.values)
+    one, other = (analyzed(data).tables["correlation_by_distance"] for data in (labeled, bare))
+    np.testing.assert_allclose(one["mean"], other["mean"], atol=1e-6)
+
+
 def test_units_that_are_left_out_are_counted():
     shown, color = np.tile(SHOWN, 2), np.repeat([0, 1], 8)
     values = 1 + np.cos(np.radians(2 * (shown[:, None] - np.arange(100))))

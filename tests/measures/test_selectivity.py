@@ -46,7 +46,7 @@ def test_morans_i_is_the_textbook_one_with_queen_neighbors():
     assert found.value == pytest.approx(sheet.size / weights.sum() * (z @ weights @ z) / (z @ z))
     assert found.low < found.value < found.high
     shuffled = [morans_i(rng.permutation(values), neighbors).p for _ in range(300)]
-    assert found.p < 1e-6
+    assert found.p < 1e-4
     assert 0.02 < np.mean(np.array(shuffled) < 0.05) < 0.09
 
 

@@ -84,10 +84,10 @@ def _similarity(angles: Array) -> Array:
 
 def _correlation(subject: Subject, sample: PairSample | None, angles: Array | None) -> Findings:
     unit = subject.data.sheet.length_unit
-    if subject.responses is not None and subject.tuning is not None:
+    if subject.responses is not None:
         curve = correlation_by_distance(
             subject.responses,
-            moments=subject.tuning.curves.moments,
+            moments=subject.tuning.curves.moments if subject.tuning else None,
             seed=subject.rng("correlation"),
         )
         return response_findings(curve, unit)
