@@ -18,7 +18,7 @@ _NAMES_BY_MODULE = {
     "networks.llcnn": "KernelPooling",
     "networks.robustness": "analyze_robustness",
     "networks.sources": "describe_network load_network",
-    "networks.training.run": "train",
+    "networks.training.loop": "train",
     "networks.wiring": "analyze_wiring",
     "analysis.comparison": "compare compare_groups",
     "analysis.experiments.erwin": "reproduce_erwin",

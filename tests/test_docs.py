@@ -1,0 +1,85 @@
+"""The manual's examples run as written, and its links lead somewhere."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas
+import pytest
+import scipy.io
+import tifffile
+from PIL import Image
+
+import cortexmap
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.fixture
+def follow(shell, tmp_path):
+    """Runs a page's bash and python blocks in order. A block marked sh needs the user's files."""
+
+    def run(page):
+        text = (ROOT / page).read_text()
+        blocks = re.findall(r"^```(bash|python)\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+        assert blocks
+        for language, code in blocks:
+            if named := re.match(r"# (\w+\.py)\n", code):
+                (tmp_path / named[1]).write_text(code)
+            elif language == "python":
+                shell("python -W error -", stdin=code)
+            else:
+                shell(f"set -e\n{code}")
+        for report in tmp_path.glob("*.html"):
+            assert "incomplete" not in report.read_text()
+
+    return run
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/extending.md"])
+def test_examples(follow, page):
+    follow(page)
+
+
+def test_the_network_tutorial(follow, tmp_path):
+    rng = np.random.default_rng(0)
+    for category, shape in (("coarse", (4, 4, 3)), ("fine", (32, 32, 3))):
+        (tmp_path / "my_images" / category).mkdir(parents=True)
+        for number in range(12):
+            image = Image.fromarray(rng.integers(0, 256, shape, np.uint8))
+            image.save(tmp_path / "my_images" / category / f"{number}.png")
+    follow("docs/tutorial-network.md")
+    assert "Comparison: trained.h5 layer2" in (tmp_path / "network.html").read_text()
+
+
+def test_the_imaging_tutorial(follow, tmp_path):
+    angles = cortexmap.simulate("ring", size=128, spacing=24).fields["orientation"]
+    scipy.io.savemat(tmp_path / "ferret.mat", {"OP_MAP": np.radians(angles)})
+    shown = np.arange(4) * 45
+    frames = 1 + np.cos(2 * np.radians(shown[:, None, None] - angles))
+    tifffile.imwrite(tmp_path / "conditions.tif", frames.astype("f4"), photometric="minisblack")
+    pandas.DataFrame({"orientation": shown}).to_csv(tmp_path / "stimuli.csv", index=False)
+    row, column = np.random.default_rng(0).uniform(0, 128, (2, 500))
+    cells = {"ml": 13 * column, "ap": 13 * row, "ori": angles[row.astype(int), column.astype(int)]}
+    pandas.DataFrame(cells).to_csv(tmp_path / "cells.csv", index=False)
+    follow("docs/tutorial-imaging.md")
+    numbers = pandas.read_csv(tmp_path / "ferret.csv").query("kind == 'v1'").set_index("measure")
+    assert numbers["value"]["column_spacing"] == pytest.approx(24 * 0.0129, rel=0.1)
+
+
+def test_the_models_tutorial(follow, tmp_path):
+    follow("docs/tutorial-models.md")
+    assert re.search(r"<td>swindale</td>.*ruled out", (tmp_path / "defaults.html").read_text())
+    ranked = re.findall(r"<td>swindale \(coupling=(.*?)\)", (tmp_path / "fitted.html").read_text())
+    assert float(ranked[0]) == -3
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
