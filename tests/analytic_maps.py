@@ -18,7 +18,7 @@ class Waves:
     amplitudes: Array
 
     @classmethod
-    def random(cls, rng: np.random.Generator, *, width: float = 0.05, count: int = 1500) -> "Waves":
+    def random(cls, rng: np.random.Generator, *, width: float = 0.05, count: int = 800) -> "Waves":
         """Wavenumbers scatter about 2π by the share `width`, in every direction."""
         wavenumbers = 2 * np.pi * rng.normal(1, width, count)
         amplitudes = rng.normal(size=count) + 1j * rng.normal(size=count)
@@ -42,7 +42,7 @@ class Waves:
 
     def on_grid(self, axis: Array) -> Array:
         along_x, along_y = (
-            np.exp(1j * np.outer(axis, part)).astype(np.complex64)
+            _phasors(np.outer(axis, part))
             for part in (self.wavevectors.real, self.wavevectors.imag)
         )
         field: Array = (along_y * self.amplitudes.astype(np.complex64)) @ along_x.T
@@ -60,8 +60,8 @@ class Waves:
         kx, ky = self.wavevectors.real, self.wavevectors.imag
         factors = self.amplitudes[:, None] * np.column_stack([np.ones_like(kx), 1j * kx, 1j * ky])
         for _ in range(5):
-            phase = (np.outer(x, kx) + np.outer(y, ky)).astype(np.float32)
-            value, by_x, by_y = (np.cos(phase) @ factors + 1j * (np.sin(phase) @ factors)).T
+            phasors = _phasors(np.outer(x, kx) + np.outer(y, ky))
+            value, by_x, by_y = (phasors @ factors.astype(np.complex64)).T
             jacobian = (by_x.conj() * by_y).imag
             x = x - np.clip((value.conj() * by_y).imag / jacobian, -0.05, 0.05)
             y = y - np.clip((by_x.conj() * value).imag / jacobian, -0.05, 0.05)
@@ -83,12 +83,18 @@ class Waves:
         self, rng: np.random.Generator, side: float, units: int, *, scatter: float = 0
     ) -> FeatureMap:
         """Angles alone at random places, each off by `scatter` degrees (standard deviation)."""
-        axis = np.linspace(0, side, 64 * round(side))
+        axis = np.linspace(0, side, 48 * round(side))
         field, (rows, columns) = self.on_grid(axis), rng.random((2, units)) * (len(axis) - 1)
         polar = map_coordinates(field, [rows, columns], order=1)
         angles = polar_fields(polar * np.exp(2j * np.radians(rng.normal(0, scatter, units))))
         sheet = Sheet.scattered(columns * axis[1], rows * axis[1])
         return FeatureMap(sheet, {"orientation": angles["orientation"]})
+
+
+def _phasors(phase: Array) -> Array:
+    """exp(i phase) in single precision, which is several times faster."""
+    phase = phase.astype(np.float32)
+    return np.cos(phase) + 1j * np.sin(phase)
 
 
 def matches(found: Table, true: Table, within: float) -> int:

@@ -9,6 +9,8 @@ from .layout import lattice_cells, local_spacing
 from .raster import Raster
 
 MAX_BINS_PER_UNIT = 16
+EXTREME = 3.0
+"""Deviations are cut to this multiple of their 99th percentile."""
 STRAY = 2.0
 """A unit is left out if it lies this many times the others' span away from them."""
 
@@ -23,8 +25,9 @@ def bins_of(sheet: Sheet) -> Raster:
     low, high = np.quantile(places, [0.01, 0.99], axis=1, keepdims=True)
     reach = STRAY * (high - low).max() or np.inf
     places = places[:, ((places >= low - reach) & (places <= high + reach)).all(axis=0)]
+    sheet = Sheet.scattered(*places, periodic=sheet.periodic)
     start, span = places.min(axis=1), np.ptp(places, axis=1)
-    lattice = lattice_cells(sheet, np.flatnonzero(sheet.mask)[:1])
+    lattice = lattice_cells(sheet, np.arange(1))
     most = MAX_BINS_PER_UNIT * places.shape[1]
     pixel = float(lattice.step.max()) if lattice else local_spacing(sheet)
     pixel = max(pixel, float(np.sqrt(span.prod() / most)), float(span.max() / most))
@@ -41,6 +44,7 @@ def field_raster(features: FeatureMap, name: str, bins: Raster | None = None) ->
     valid, values = features.valid(name), features.fields[name]
     if name == "orientation":
         values = features.polar()
+        valid &= values != 0
     elif name == "spatial_frequency":
         valid = valid & (values > 0)
         values = np.log2(np.where(valid, values, 1))
@@ -48,9 +52,24 @@ def field_raster(features: FeatureMap, name: str, bins: Raster | None = None) ->
     sheet = features.sheet
     bins = bins or bins_of(sheet)
     if sheet.is_grid:
-        kept = values if valid.all() else np.where(valid, values, 0)
+        kept = _tamed(values if valid.all() else np.where(valid, values, 0), valid)
         return replace(bins, values=kept, weight=valid.astype(np.float32))
-    return _binned(bins, sheet.x[valid], sheet.y[valid], values[valid])
+    return _binned(bins, sheet.x[valid], sheet.y[valid], _tamed(values, valid)[valid])
+
+
+def _tamed(values: Array, valid: Array) -> Array:
+    """With the few values that would outweigh the whole map, such as hot pixels, pulled in."""
+    sample = values[valid][:: max(np.count_nonzero(valid) // 5003, 1) | 1]
+    if not sample.size:
+        return values
+    center = 0 if np.iscomplexobj(values) else np.median(sample)
+    limit = EXTREME * np.quantile(np.abs(sample - center), 0.99)
+    size = np.abs(values - center)
+    extreme = (size > limit) & valid
+    if limit > 0 and extreme.any():
+        values = values.copy()
+        values[extreme] = center + (values[extreme] - center) * (limit / size[extreme])
+    return values
 
 
 def _binned(bins: Raster, x: Array, y: Array, values: Array) -> Raster:

@@ -41,12 +41,13 @@ class Field:
     def _mapped(self) -> tuple[Array | None, Raster, Spectrum, Periodicity]:
         """Where the map is, and the data there; or None, and all the data."""
         if self._whole[1].shape == "ring":
-            mapped = mapped_region(self.raster, self._whole[1].wavelength)
-            if not mapped.all():
-                part = self.raster.within(mapped)
+            mapped = mapped_region(self.raster, self._whole[0], self._whole[1].wavelength)
+            part = self.raster.within(mapped) if not mapped.all() else None
+            if part and part.weight.any():
                 spectrum = Spectrum.of(part)
-                if (found := periodicity(spectrum)).shape == "ring":
-                    return mapped, part, spectrum, found
+                # The part alone may be too small to pass again the test that the whole has passed.
+                found = periodicity(spectrum)
+                return mapped, part, spectrum, found if found.shape == "ring" else self._whole[1]
         return None, self.raster, *self._whole
 
     @property

@@ -15,8 +15,8 @@ LOWEST_CUTOFF, HIGHEST_CUTOFF = 1.3, 4.0
 ABOVE_NOISE = 1.4
 """The filter cuts where the power has fallen to this multiple of the noise's."""
 SOFTNESS = 0.05
-OUTLIER = 2.5
-"""Residuals are clipped at this multiple of their root mean square, which disarms specks."""
+OUTLIER = 3.0
+"""A residual counts less the further it is past this multiple of the mean, as at a speck."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class Denoised:
     cutoff: float
     """The shortest wavelength kept, at which the gain is one half."""
     completed: Array
-    """The FFT of what was filtered: the data, with gaps filled and outliers clipped."""
+    """The FFT of what was filtered: the data, with gaps filled and outliers damped."""
     trust: Array
     """Each pixel's weight over the local density of units."""
 
@@ -79,7 +79,7 @@ def denoise(raster: Raster, spectrum: Spectrum, wavelength: float) -> Denoised:
 
     gain = fermi(frequency, cutoff)
     for _ in range(2):
-        modes = fft.fft2(estimate + trust * _clipped(data.values - estimate, data.weight, scale))
+        modes = fft.fft2(estimate + trust * _damped(data.values - estimate, data.weight, scale))
         estimate = _filtered(modes, gain, data)
     return Denoised(data, estimate, cutoff, modes, trust)
 
@@ -120,9 +120,9 @@ def _taper(data: Raster, frequency: Array, wavelength: float) -> Array:
     return taper
 
 
-def _clipped(residual: Array, weight: Array, scale: float) -> Array:
+def _damped(residual: Array, weight: Array, scale: float) -> Array:
     """A residual under a fifth of the field's `scale` is no speck, however clean the rest is."""
     size = np.abs(residual) * (1 / scale)
-    limit = max(OUTLIER * float(np.sqrt((size**2 * weight).sum() / weight.sum())), 0.2)
-    clipped: Array = residual * (limit / np.maximum(size, limit))
-    return clipped
+    limit = max(OUTLIER * float((size * weight).sum() / weight.sum()), 0.2)
+    damped: Array = residual * (limit / np.maximum(size, limit)) ** 2
+    return damped

@@ -23,6 +23,8 @@ MAX_P = 0.001
 MIN_SHARE = 0.1
 """The least share of the variance that counts as structure."""
 MIN_HYPERCOLUMNS = 6
+MIN_BREADTH = 1.0
+"""In spacings. A narrower strip cannot show a ring."""
 MIN_PIXELS = 3.5
 """The shortest wavelength that pixels resolve."""
 
@@ -42,10 +44,8 @@ def periodicity(spectrum: Spectrum) -> Periodicity:
     """Classify a spectrum, and find its wavelength."""
     if not spectrum.ring_power.any():
         return Periodicity(shape="uniform")
-    lowest, highest = (
-        np.sqrt(MIN_HYPERCOLUMNS / spectrum.area),
-        1 / spectrum.pixel_size / MIN_PIXELS,
-    )
+    lowest = max(np.sqrt(MIN_HYPERCOLUMNS / spectrum.area), MIN_BREADTH / spectrum.breadth)
+    highest = 1 / (MIN_PIXELS * spectrum.pixel_size)
     tried = lowest * 1.06 ** np.arange(np.log(highest / lowest) / np.log(1.06))
     contrast, p, strength = _ring_evidence(spectrum, tried)
     if strength.any():

@@ -56,7 +56,9 @@ def locate_pinwheels(polar: Array, grid: Raster, region: Raster, *, upward: int 
             (index + 0.5) % side - 0.5
             for index, side in zip((rows, columns), region.shape, strict=True)
         )
-    inside = np.ones(len(rows), bool)
+    # A field of only two orientations vanishes along lines, where rounding makes false zeros.
+    slopes = squared(zeros["along_x"]) + squared(zeros["along_y"])
+    inside = np.abs(_cross(zeros["along_x"], zeros["along_y"])) > 1e-3 * slopes
     for row in np.add.outer([0, 1], np.floor(rows).astype(int)):
         for column in np.add.outer([0, 1], np.floor(columns).astype(int)):
             index = row % region.shape[0], column % region.shape[1]

@@ -64,13 +64,28 @@ class Raster:
         if occupied.all() or not occupied.any():
             return occupied
         # The share of occupied pixels beside an occupied one is blind to a mask's outline.
-        beside = (occupied[1:] & occupied[:-1]).sum() + (occupied[:, 1:] & occupied[:, :-1]).sum()
-        share = max(beside / (2 * occupied.sum()), occupied.mean())
+        beside = sum(
+            np.count_nonzero(occupied & np.roll(occupied, shift, (0, 1)))
+            for shift in ((0, 1), (1, 0), (1, 1), (1, -1))
+        )
+        count = np.count_nonzero(occupied)
+        share = max(beside / (4 * count), count / occupied.size)
         side = max(math.sqrt(_UNITS_IN_A_HOLE / share), hole / self.pixel_size)
         size, mode = int(side) | 1, "wrap" if self.periodic else "reflect"
         grown = ndimage.maximum_filter(occupied, size, mode=mode)
         closed: Array = ndimage.minimum_filter(grown, size, mode=mode)
         return closed
+
+    @property
+    def breadth(self) -> float:
+        """The width of a strip with the same least second moment as the support."""
+        share = self.support / np.float32(max(np.count_nonzero(self.support), 1))
+        by_row, by_column = share.sum(axis=1), share.sum(axis=0)
+        y, x = (np.arange(len(one), dtype=np.float32) for one in (by_row, by_column))
+        y, x = y - y @ by_row, x - x @ by_column
+        xy = y @ share @ x
+        least = np.linalg.eigvalsh([[x**2 @ by_column, xy], [xy, y**2 @ by_row]])[0]
+        return math.sqrt(12 * max(least, 0) + 1) * self.pixel_size
 
     def within(self, region: Array) -> Self:
         """Only the units in `region`."""

@@ -62,7 +62,7 @@ def with_interval(value: float, error: float, freedom: float, **options: Any) ->
     return Measure(value=value, low=value - margin, high=value + margin, **options)
 
 
-def bounded(measure: Measure, least: float, most: float) -> Measure:
+def bounded(measure: Measure, least: float, most: float = np.inf) -> Measure:
     """With its interval cut to the values that are possible."""
     if measure.low is None or measure.high is None:
         return measure

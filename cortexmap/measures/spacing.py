@@ -16,7 +16,7 @@ WIDTH = 7.0
 DIRECTIONS = 16
 SCALES = np.geomspace(0.55, 1.8, 13)
 """The wavelengths tried, in multiples of the spectrum's."""
-CORRELATION_LENGTH = 1.35
+CORRELATION_LENGTH = 1.5
 """Local spacings at a distance d correlate as exp(-d² / 2L²); this is L in spacings."""
 
 

@@ -23,7 +23,9 @@ class Spectrum:
     pixel_size: float
     area: float
     """The area that the data cover, which sets how many of the modes are independent."""
-    real: bool = False
+    breadth: float
+    """How wide that area is, as in `Raster.breadth`."""
+    real: bool
 
     @classmethod
     def of(cls, raster: Raster) -> Self:
@@ -32,8 +34,9 @@ class Spectrum:
         shape = raster.shape
         if not raster.periodic:
             shape = tuple(fft.next_fast_len(max(side, _MIN_SIDE)) for side in shape)
-        area = int(raster.support.sum()) * raster.pixel_size**2
-        return cls(squared(fft.fft2(centered, shape)), raster.pixel_size, area, raster.is_real)
+        area = np.count_nonzero(raster.support) * raster.pixel_size**2
+        power = squared(fft.fft2(centered, shape))
+        return cls(power, raster.pixel_size, area, raster.breadth, raster.is_real)
 
     @property
     def step(self) -> float:
