@@ -38,6 +38,8 @@ class Model(Parameters):
     name: ClassVar[str]
     step_limit: ClassVar[int] = 5000
     """Where a run without a set `length` gives up."""
+    snapshot_power: ClassVar[int] = 1
+    """Snapshot i of n falls at (i/n) to this power of `length`. Raise it for a quick start."""
 
     size: Size
     steps: Steps | None = None

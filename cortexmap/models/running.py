@@ -27,12 +27,12 @@ def simulate(
 ) -> FeatureMap:
     """Grow one map. The same model, parameters and seed always give the same map.
 
-    `snapshots` keeps the fields at that many evenly spaced steps, the last being the final map.
+    `snapshots` keeps the fields at that many steps along the way, the last being the final map.
     """
     model = configure(model, **parameters)
     check_run(seed, snapshots)
     check_memory(model, snapshots)
-    history = Snapshots(snapshots, model.length())
+    history = Snapshots(snapshots, model.length(), model.snapshot_power)
     # With the name in the seed, two models never share their noise.
     rng = np.random.default_rng([seed, *model.name.encode()])
     # Threads would change the order of sums, and with it the map.

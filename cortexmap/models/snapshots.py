@@ -1,4 +1,4 @@
-"""Evenly spaced pictures of a run whose length may not be known in advance."""
+"""Pictures of a run whose length may not be known in advance."""
 
 import numpy as np
 
@@ -12,14 +12,16 @@ SURPLUS = 4
 
 
 class Snapshots:
-    def __init__(self, count: int, length: int | None) -> None:
+    def __init__(self, count: int, length: int | None, power: int = 1) -> None:
         self._count = count
         self._length = length or count
+        self._power = power if length else 1
         self._frames: dict[int, Fields] = {}
 
     def offer(self, stage: Stage) -> None:
         """Keep `stage` if the next snapshot is due."""
-        if not self._count or stage.step < (len(self._frames) + 1) * self._length // self._count:
+        due = self._length * (len(self._frames) + 1) ** self._power
+        if not self._count or stage.step < due // self._count**self._power:
             return
         self._frames[stage.step] = stage.read().fields
         if len(self._frames) == SURPLUS * self._count:

@@ -19,6 +19,7 @@ class Som(FeatureVectorModel):
     """Kohonen's online map of position, orientation and ocular dominance (Obermayer et al.)."""
 
     name = "som"
+    snapshot_power = 3
 
     size: Size = 192
     steps: Steps | None = Field(

@@ -40,7 +40,7 @@ def test_the_seed_alone_decides_the_map(name):
     assert not same(first, simulate(name, seed=2, **SMALL).fields)
 
 
-def test_snapshots_are_evenly_spaced_and_end_with_the_map(name, tmp_path):
+def test_snapshots_span_the_run_and_end_with_the_map(name, tmp_path):
     features = read(write(tmp_path / "map.h5", simulate(name, snapshots=3, **SMALL))).sheets[
         "cortex"
     ]
@@ -50,9 +50,10 @@ def test_snapshots_are_evenly_spaced_and_end_with_the_map(name, tmp_path):
         assert list(frames) == [1]
         assert "only 1 of the 3 snapshots" in features.notes[-1]
     else:
-        assert list(frames) == [4, 8, 12]
-        assert not same(frames[4], frames[8])
-        assert not same(frames[8], frames[12])
+        assert list(frames) == ([1, 3, 12] if name == "som" else [4, 8, 12])
+        first, second, third = frames.values()
+        assert not same(first, second)
+        assert not same(second, third)
 
 
 def test_a_short_run_says_so_and_reports_progress(name):

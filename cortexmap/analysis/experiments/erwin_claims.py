@@ -12,7 +12,7 @@ _CENTERED, _STEEP, _MOST, _NO_CURL, _SOME_CURL = 1.1, 50, 0.5, 0.01, 0.25
 
 
 def all_claims(runs: Runs) -> list[Claim]:
-    parts = _feature_maps, _correlation_based, _pattern_models, _swindale
+    parts = _feature_maps, _correlation_based, _pattern_models, _swindale, _fractures
     return [claim for part in parts for claim in part(runs)]
 
 
@@ -33,7 +33,7 @@ def _claim(
         name=name.replace("-", "_"),
         statement=statement,
         paper=paper,
-        criterion=f"{test} {wanted}",
+        criterion=f"{test}: {wanted}",
         ours=ours,
         verdict=judge(ours, above=above, below=below),
         controls={} if control is None else {"control": control},
@@ -55,7 +55,7 @@ def _feature_maps(runs: Runs) -> Iterator[Claim]:
             f"{model}: selectivity is high over most of the map",
             "§3",
             "share of units past half the 95th percentile",
-            runs.mean(model, "selective_share"),
+            runs.mean(model, "strongly_tuned_share"),
             above=_MOST,
         )
         yield _claim(
@@ -71,9 +71,10 @@ def _feature_maps(runs: Runs) -> Iterator[Claim]:
         "som_bi_lobed",
         "som: the spectrum can be bi-lobed (anisotropic neighborhood)",
         "§3",
-        "share of runs with bi-lobed ocular dominance",
+        "share of runs with bi-lobed ocular dominance (control: isotropic)",
         runs.share("som, anisotropic", "od_spectrum_shape", "bi-lobed"),
-        above=_MOST,
+        above=0.1,
+        control=runs.share("som", "od_spectrum_shape", "bi-lobed"),
     )
     od, orientation = (runs.values("som, strong eyes", f"{of}_spacing") for of in ("od", "column"))
     yield _claim(
@@ -135,7 +136,7 @@ def _correlation_based(runs: Runs) -> Iterator[Claim]:
         )
     yield _claim(
         "miller_ring",
-        "miller: the orientation map is repetitive",
+        "miller: the orientation map repeats at a set spacing",
         "§4",
         "share of runs with a ring",
         runs.share("miller", "spectrum_shape", "ring", "bi-lobed"),
@@ -146,7 +147,7 @@ def _correlation_based(runs: Runs) -> Iterator[Claim]:
         "miller: selectivity is high over most of the map",
         "§4",
         "share of cells past half the 95th percentile",
-        runs.mean("miller", "selective_share"),
+        runs.mean("miller", "strongly_tuned_share"),
         above=_MOST,
     )
     yield _claim(
@@ -183,7 +184,7 @@ def _correlation_based(runs: Runs) -> Iterator[Claim]:
     ):
         yield _claim(
             name,
-            f"miller: it gives streams{where}",
+            f"miller: the longer correlation gives streams{where}",
             "Fig. 2b",
             "stream index (control: usual length)",
             runs.mean(f"{case}, long", "stream_index"),
@@ -195,7 +196,7 @@ def _correlation_based(runs: Runs) -> Iterator[Claim]:
         (
             "miller_usual_contours",
             "miller",
-            "so, in part, is the usual map",
+            "the usual map follows contour lines too, in part",
             "§4, a conjecture",
             0.15,
         ),
@@ -234,7 +235,7 @@ def _pattern_models(runs: Runs) -> Iterator[Claim]:
     others = "som", "som-highdim", "elastic-net", "miller", "ring", "swindale"
     yield _claim(
         "others_curl",
-        "No other model is restricted in that way",
+        "The other models' maps have curl",
         "§5",
         "least curl share of the six others",
         mean_of_runs(np.min([runs.values(case, "curl_share") for case in others], axis=0)),
@@ -242,7 +243,7 @@ def _pattern_models(runs: Runs) -> Iterator[Claim]:
     )
     yield Claim(
         name="animals_curl",
-        statement="Nor are animals' maps",
+        statement="Animals' maps have curl",
         paper="§5",
         criterion="`analyze v1` gives the curl share of an imaged map",
         ours=Measure.withheld("this command has no animal's map"),
@@ -253,9 +254,9 @@ def _pattern_models(runs: Runs) -> Iterator[Claim]:
         "rojer-schwartz: one rotation of the loop vortex never occurs",
         "Fig. 3d: never",
         "share of loops near it (control: ring)",
-        runs.mean("rojer-schwartz", "turned_loop_share"),
+        runs.mean("rojer-schwartz", "vortex_share"),
         below=0.01,
-        control=runs.mean("ring", "turned_loop_share"),
+        control=runs.mean("ring", "vortex_share"),
     )
     yield _claim(
         "rojer_schwartz_tri_radii",
@@ -274,6 +275,9 @@ def _swindale(runs: Runs) -> Iterator[Claim]:
         ("swindale", "swindale, slower there"),
     ):
         yield from _like_cortex(runs, case, subject, "§5", control="swindale, uncoupled")
+
+
+def _fractures(runs: Runs) -> Iterator[Claim]:
     for model in "som", "rojer-schwartz", "swindale":
         yield _claim(
             f"{model}_fractures",

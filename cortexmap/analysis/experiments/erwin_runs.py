@@ -19,7 +19,7 @@ UNSELECTIVE = 0.12
 
 CASES: dict[str, Model] = {
     "som": configure("som"),
-    "som, anisotropic": configure("som", size=128, anisotropy=0.8),
+    "som, anisotropic": configure("som", size=128, anisotropy=1.5),
     "som, strong eyes": configure("som", size=128, orientation_strength=1.5, od_strength=2.5),
     "som-highdim": configure("som-highdim"),
     "som-highdim, round": configure("som-highdim", stimulus_length=0.144, stimulus_width=0.144),
@@ -86,7 +86,9 @@ def observe(case_and_seed: tuple[str, int]) -> Observation:
     if "selectivity" in features.fields:
         selectivity = features.fields["selectivity"]
         values["mean_selectivity"] = float(selectivity.mean())
-        values["selective_share"] = float(np.mean(selectivity > np.quantile(selectivity, 0.95) / 2))
+        values["strongly_tuned_share"] = float(
+            np.mean(selectivity > np.quantile(selectivity, 0.95) / 2)
+        )
         values["unselective_share"] = float(np.mean(selectivity < UNSELECTIVE))
     if "on_off_dominance" in features.fields:
         values["contour_index"] = contour_index(
@@ -108,19 +110,13 @@ def contour_index(polar: Array, surface: Array) -> float:
     return float(products.real.sum() / np.abs(products).sum())
 
 
-def is_turned(rotation: Array) -> Array:
-    """Whether a vortex is nearer to a quarter turn than to none or a half, in doubled angles."""
-    turned: Array = np.abs(np.abs(rotation) - 90) < 45
-    return turned
-
-
 def _vortices(pinwheels: Table, size: int) -> dict[str, float | None]:
-    is_loop, turned = pinwheels["sign"] > 0, is_turned(pinwheels["rotation"])
+    is_loop = pinwheels["sign"] > 0
+    turned = np.abs(np.abs(pinwheels["rotation"]) - 90) < 45
     # On a whole torus the two kinds must balance, so only a window can put that to the test.
     in_window = np.maximum(pinwheels["x"], pinwheels["y"]) < 0.75 * size
     groups = {
         "window_loop_share": is_loop[in_window],
-        "turned_loop_share": turned[is_loop],
         "turned_tri_radius_share": turned[~is_loop],
     }
     return {name: float(group.mean()) if group.size else None for name, group in groups.items()}
