@@ -56,7 +56,6 @@ def mapped_region(raster: Raster, spectrum: Spectrum, wavelength: float) -> Arra
     # The window lets the map's power reach into such a patch, so its true edge lies further out.
     distance = ndimage.distance_transform_edt(~large[patches]) / spacing
     faded = (distance < 3 * WINDOW) & (strength < FADED * best_strength)
-    distance = ndimage.distance_transform_edt((distance > MARGIN) & ~faded) / spacing
-    inside = (distance > MARGIN).astype(np.float32)
-    region: Array = coarse.resample(inside, raster) > 0.5
+    distance = ndimage.distance_transform_edt(~large[patches] & ~faded).astype(np.float32)
+    region: Array = coarse.resample(distance, raster) > 0.5 + MARGIN * spacing
     return region
