@@ -183,6 +183,14 @@ def test_a_sheet_that_cannot_be_compared_is_refused(fields, patterns):
         compare(FeatureMap(Sheet.grid(next(iter(fields.values())).shape), fields), against=patterns)
 
 
+def test_a_constant_field_is_left_out_and_rules_nothing_out():
+    grown = simulate("swindale", size=64)
+    flat = replace(grown, fields=grown.fields | {"ocular_dominance": np.zeros((64, 64))})
+    result = compare(flat, against="swindale")
+    assert by_model(result, "verdict") == {"swindale": "fits"}
+    assert "Fields left out of the comparison: ocular_dominance." in result.notes
+
+
 def test_an_unknown_name_lists_the_choices():
     with pytest.raises(UsageError, match=r"'swindle'.*swindale.*ferret"):
         load_references(["swindle"])

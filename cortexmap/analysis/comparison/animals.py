@@ -6,7 +6,7 @@ from importlib import resources
 
 import numpy as np
 
-from ...core import Findings, Result
+from ...core import Findings, Measure, Result
 from .tables import table_of
 
 # Density scatters as SCATTER · (density / hypercolumns) ** EXPONENT: the Wolf lab's fit.
@@ -15,7 +15,7 @@ _COLUMNS = ("species", "measure", "value", "mean", "low", "high", "z", "source")
 _METHOD = (
     "Animal ranges hold 95% of single maps. For pinwheel density, their standard deviation is the "
     f"larger of the species' own and {SCATTER}·(density / area)^{EXPONENT}, the scatter expected "
-    "in the subject's area in hypercolumns."
+    "in the subject's area in hypercolumns. For spacing, the subject's own error is added."
 )
 
 
@@ -29,7 +29,7 @@ def against_animals(analysis: Result, species: Collection[str]) -> Findings:
     """Each measure of a V1 `analysis` for which these species have a figure in the same unit."""
     values = {name: one.value for name, one in analysis.measures.items() if one.value is not None}
     density, count = values.get("pinwheel_density"), values.get("pinwheel_count")
-    area = count / density if count and density else np.nan
+    area = count / density if count and density else values.get("hypercolumns", np.nan)
     rows = []
     for figure in animal_figures():
         name, mean = figure["measure"], float(figure["mean"])
@@ -39,6 +39,8 @@ def against_animals(analysis: Result, species: Collection[str]) -> Findings:
         spread = float(figure["sd"] or "nan")
         if name == "pinwheel_density":
             spread = np.fmax(spread, SCATTER * (mean / area) ** EXPONENT)
+        else:
+            spread = np.hypot(spread, _standard_error(analysis.measures[name]))
         low, high, z = mean - 1.96 * spread, mean + 1.96 * spread, (values[name] - mean) / spread
         rows.append((figure["species"], name, values[name], mean, low, high, z, figure["source"]))
     if not rows:
@@ -53,6 +55,10 @@ def against_animals(analysis: Result, species: Collection[str]) -> Findings:
     return Findings(
         tables={"animals": table}, settings={"animals": settings, "findings": sentences}
     )
+
+
+def _standard_error(measure: Measure) -> float:
+    return 0 if measure.low is None or measure.high is None else (measure.high - measure.low) / 3.92
 
 
 def _sentence(density: float, area: float, scores: dict[str, float]) -> str:

@@ -63,8 +63,8 @@ def _against_ensembles(subject: Subject, ensembles: Sequence[Ensemble]) -> Findi
     specimen = Specimen.of(subject)
     if not specimen.half_distances:
         raise CortexmapError(
-            "A comparison with models needs orientation or ocular dominance that varies between "
-            f"neighboring units, and this sheet has {', '.join(subject.features.fields)}. "
+            "A comparison with models needs orientation or ocular dominance that varies over an "
+            f"area, and none of this sheet's fields ({', '.join(subject.features.fields)}) does. "
             "Check the data, or give --against animals."
         )
     chosen = [

@@ -84,12 +84,12 @@ def _similarities(features: FeatureMap) -> dict[str, Array]:
 
 
 def _upright(features: FeatureMap, given: Collection[str]) -> FeatureMap:
-    """The box around the valid units, as drawn, with the `given` fields that can be compared.
+    """The box around the valid units, as drawn, with those `given` fields that can be compared.
 
     Binning and filtering make up a selectivity for a map that had none.
     """
     names = [name for name in FIELDS if name in given and name in features.fields]
-    names = [name for name in names if features.valid(name).any()]
+    names = [name for name in names if _varies(features, name)]
     if "orientation" not in names:
         names = [name for name in names if name != "selectivity"]
     sheet = features.sheet
@@ -100,6 +100,11 @@ def _upright(features: FeatureMap, given: Collection[str]) -> FeatureMap:
         Sheet(valid[box][:: sheet.upward], None, sheet.pixel_size, sheet.length_unit),
         {name: features.fields[name][box][:: sheet.upward] for name in names},
     )
+
+
+def _varies(features: FeatureMap, name: str) -> bool:
+    known = features.fields[name][features.valid(name)]
+    return bool(known.size and known.max() > known.min())
 
 
 def _sampler(positions: Array, length: int, blur: float) -> tuple[slice, Array]:

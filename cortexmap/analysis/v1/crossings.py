@@ -6,7 +6,8 @@ import numpy as np
 
 from ...core import Array, Findings, Measure, Table
 from ...measures.pairing import SHIFTS, Pairing, ShiftTest
-from .patterns import bounded, obstacle, paired_measure, pattern_of
+from ...measures.resampling import bounded
+from .patterns import obstacle, paired_measure, pattern_of
 from .subject import Subject
 
 SHORT_NAMES = {"ocular_dominance": "od", "spatial_frequency": "sf", "color": "color"}

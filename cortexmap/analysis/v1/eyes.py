@@ -3,7 +3,8 @@
 import numpy as np
 
 from ...core import Findings, Measure
-from .patterns import bounded, obstacle, paired_measure, pattern_of
+from ...measures.resampling import bounded
+from .patterns import obstacle, paired_measure, pattern_of
 from .subject import Subject
 
 MIN_PINWHEELS = 4

@@ -5,7 +5,8 @@ import numpy as np
 from ...core import Findings, Measure
 from ...measures.pairing import Pairing
 from ...measures.pattern import STREAM_SIGMA, Pattern
-from .patterns import bounded, detail_of, obstacle, paired_measure, pattern_of
+from ...measures.resampling import bounded
+from .patterns import detail_of, obstacle, paired_measure, pattern_of
 from .subject import Subject
 
 _METHODS = {

@@ -96,10 +96,3 @@ def paired_measure(pairing: Pairing, test: ShiftTest, scale: float, unit: str = 
     """A pairing's mean, with its interval and its chance level."""
     totals = pairing.scores * pairing.weights
     return block_ratio(totals, pairing.weights, scale, chance=test.chance, p=test.p, unit=unit)
-
-
-def bounded(measure: Measure, least: float, most: float = np.inf) -> Measure:
-    """The measure with its interval cut to the values that it can take."""
-    if measure.low is None or measure.high is None:
-        return measure
-    return replace(measure, low=max(measure.low, least), high=min(measure.high, most))
