@@ -183,8 +183,9 @@ def _all_have_patches(
     reading = partial(_with_patches, evidence, wanted, images)
     test = f"Each has a patch that beats shuffled labels, in {' or '.join(IT_SHEETS)}"
     found = set(evidence.patches(MAIN, "category", images))
-    if missing := [category for category in wanted if category not in found]:
-        test += f"; none for {', '.join(missing)}" * bool(found)
+    missing = [category for category in wanted if category not in found]
+    if 0 < len(missing) < len(wanted):
+        test += f"; none for {', '.join(missing)}"
     claim = _claim(
         name, statement, paper, test, reading, Verdict.FAILS if missing else Verdict.HOLDS
     )

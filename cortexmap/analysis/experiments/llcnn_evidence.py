@@ -130,6 +130,7 @@ class Examination:
             images,
             epsilon=epsilon,
             curve=(epsilon / 4, epsilon / 2, 1),
+            crop=True,
             quick=self.plan.quick_attack,
             count=self.plan.attack_images,
             classes=None if network.classes else self.plan.classes,

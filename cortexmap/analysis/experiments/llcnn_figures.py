@@ -36,8 +36,13 @@ def _lines(tables: Mapping[str, Table], *columns: str) -> Table:
 
 
 def _by_distance(evidence: Evidence, topic: str, name: str) -> Table:
+    """With `mean` renamed for the axis."""
     tables = {network: evidence.table(network, topic, name) for network in _BESIDE_CONTROLS}
-    return _lines(tables, "distance", "mean", "low", "high")
+    curves = _lines(tables, "distance", "mean", "low", "high")
+    label = name.removesuffix("_by_distance").rpartition("_")[2]
+    if curves and label == "correlation":
+        curves |= {end: np.clip(curves[end], -1, 1) for end in ("low", "high")}
+    return {label if key == "mean" else key: column for key, column in curves.items()}
 
 
 def _v1(evidence: Evidence) -> Result:

@@ -80,11 +80,17 @@ class LLCNN(nn.Module):
     """The locally-laterally connected network: (batch, 3, height, width) in [0, 1] to logits.
 
     `seed` alone decides the initial weights, and torch's global generator is left as it was.
-    A small `residual_gain` starts each block near its shortcut.
+    A small `residual_gain` starts each block near its shortcut, and a positive `norm_bias` starts
+    most ReLUs open. Without them, pooling lets a few images swamp the deep layers at first.
     """
 
     def __init__(
-        self, config: LLCNNConfig | None = None, *, seed: int = 0, residual_gain: float = 1
+        self,
+        config: LLCNNConfig | None = None,
+        *,
+        seed: int = 0,
+        residual_gain: float = 1,
+        norm_bias: float = 0,
     ) -> None:
         super().__init__()
         self.config = config = config or LLCNNConfig()
@@ -101,9 +107,12 @@ class LLCNN(nn.Module):
             for module in self.modules():
                 if isinstance(module, nn.Conv2d):
                     nn.init.kaiming_normal_(module.weight, mode="fan_out", nonlinearity="relu")
-                elif isinstance(module, Block):
-                    last = module.bn2 if isinstance(module.bn2, nn.BatchNorm2d) else module.conv2.bn
-                    nn.init.constant_(last.weight, residual_gain)
+                elif isinstance(module, nn.BatchNorm2d):
+                    nn.init.constant_(module.bias, norm_bias)
+        for block in (module for module in self.modules() if isinstance(module, Block)):
+            last = block.bn2 if isinstance(block.bn2, nn.BatchNorm2d) else block.conv2.bn
+            nn.init.constant_(last.weight, residual_gain)
+            nn.init.zeros_(last.bias)
         # Pooling mixes channels at each position, so they should be adjacent in memory.
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 

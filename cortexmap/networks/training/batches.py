@@ -13,12 +13,11 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from ...core import Array, CortexmapError
-from ...stimuli.images import open_image
+from ...stimuli.images import load_cropped, open_image
 from .dataset import ImageSet
 from .ranks import Ranks
 from .recipe import Recipe
 
-_VALIDATION_CROP = 224 / 256
 _MIN_STEPS = 8
 _MIN_BATCH = 16
 _MAX_WORKERS = 16
@@ -51,8 +50,7 @@ class _Decoder(Dataset[tuple[Tensor, Tensor] | CortexmapError]):
     def _decode(self, index: int, epoch: int | None) -> Array:
         size = self.recipe.image_size
         if epoch is None:
-            image = open_image(self.images.validation.path(index), at_least=2 * size)
-            return np.asarray(_crop(image, _center_box(*image.size), size))
+            return load_cropped(self.images.validation.path(index), size)
         needed = math.ceil(size / math.sqrt(self.recipe.min_crop))
         image = open_image(self.images.training.path(index), at_least=needed)
         rng = np.random.default_rng([self.seed, epoch, index + 1])
@@ -61,22 +59,14 @@ class _Decoder(Dataset[tuple[Tensor, Tensor] | CortexmapError]):
 
 def augment(image: Image.Image, recipe: Recipe, rng: np.random.Generator) -> Image.Image:
     """A random crop at the input size, mirrored and turned as the recipe says."""
-    image = _crop(image, _random_box(*image.size, recipe.min_crop, rng), recipe.image_size)
+    box, size = _random_box(*image.size, recipe.min_crop, rng), recipe.image_size
+    image = image.resize((size, size), Image.Resampling.BILINEAR, box=box)
     if recipe.flip and rng.random() < 0.5:
         image = image.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
     if recipe.rotation:
         angle = rng.triangular(-recipe.rotation, 0, recipe.rotation)
         image = image.rotate(angle, Image.Resampling.BILINEAR, fillcolor=_GRAY)
     return image
-
-
-def _crop(image: Image.Image, box: Box, size: int) -> Image.Image:
-    return image.resize((size, size), Image.Resampling.BILINEAR, box=box)
-
-
-def _center_box(width: int, height: int) -> Box:
-    half = _VALIDATION_CROP * min(width, height) / 2
-    return width / 2 - half, height / 2 - half, width / 2 + half, height / 2 + half
 
 
 def _random_box(width: int, height: int, min_area: float, rng: np.random.Generator) -> Box:
@@ -88,7 +78,8 @@ def _random_box(width: int, height: int, min_area: float, rng: np.random.Generat
         if across <= width and down <= height:
             left, top = rng.uniform(0, width - across), rng.uniform(0, height - down)
             return left, top, left + across, top + down
-    return _center_box(width, height)
+    side = min(width, height)
+    return (width - side) / 2, (height - side) / 2, (width + side) / 2, (height + side) / 2
 
 
 class Batches:

@@ -47,6 +47,7 @@ class Recipe(Parameters):
         le=1,
         description="The gain that each block's residual branch starts with.",
     )
+    norm_bias: float = Field(default=0, description="The bias that the norms start with.")
     epochs: int = Field(default=60, ge=1, le=100_000, description="Passes over the images.")
     batch_size: int = Field(
         default=256, ge=2, description="The most images in a step, over all ranks."
@@ -112,6 +113,7 @@ _PRESETS: dict[str, dict[str, Any]] = {
         "image_size": 224,
         "standardize": False,
         "residual_gain": 1,
+        "norm_bias": 0,
         "epochs": 100,
         "batch_size": 100,
         "optimizer": "sgd",

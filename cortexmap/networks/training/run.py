@@ -56,7 +56,9 @@ class Run:
     ) -> None:
         self.images, self.recipe, self.ranks = images, recipe, ranks
         config = network_config(recipe, images.classes)
-        self.network = LLCNN(config, seed=seed, residual_gain=recipe.residual_gain).to(ranks.device)
+        self.network = LLCNN(
+            config, seed=seed, residual_gain=recipe.residual_gain, norm_bias=recipe.norm_bias
+        ).to(ranks.device)
         self._norms = [part for part in self.network.modules() if isinstance(part, nn.BatchNorm2d)]
         self.stepper = Stepper(ranks.share_gradients(self.network), recipe, dtype)
         self.batches = Batches(images, recipe, ranks, seed=seed, workers=workers)
@@ -89,10 +91,16 @@ class Run:
         if self.recipe.kernel != "none":
             metrics["range"] = self.recipe.range_at(epoch)
             self.network.set_range(metrics["range"])
-        with torch.backends.cudnn.flags(enabled=True, deterministic=True):
-            metrics |= self._learn(epoch, progress)
-            self.ranks.average_norms(self.network)
-            metrics |= self._validate()
+        try:
+            with torch.backends.cudnn.flags(enabled=True, deterministic=True):
+                metrics |= self._learn(epoch, progress)
+                self.ranks.average_norms(self.network)
+                metrics |= self._validate()
+        except torch.cuda.OutOfMemoryError as error:
+            raise CortexmapError(
+                f"{self.ranks.device} ran out of memory. Lower --batch-size from "
+                f"{self.recipe.batch_size}."
+            ) from error
         return metrics | {"seconds": round(time.perf_counter() - start, 2)}
 
     def save(self, destination: Destination, account: Record) -> Path:
