@@ -1,6 +1,5 @@
 """`cortexmap simulate MODEL`: one command for each registered model."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -39,10 +38,11 @@ def _add_command(model: type[Model]) -> None:
             int, typer.Option(metavar="N", help="Also keep the map at N steps along the way.")
         ] = 0,
         output: Annotated[
-            Path | None,
+            str | None,
             typer.Option(
                 "--output",
                 "-o",
+                metavar="PATH",
                 help="The file, or with --seeds or lists a folder.",
                 show_default="a new name",
             ),
@@ -77,7 +77,7 @@ def _add_command(model: type[Model]) -> None:
             snapshots=snapshots,
             resume=resume,
             force=force,
-            lone_file=seeds is None,
+            lone_file=seeds is None and not (output or "").endswith("/"),
         )
         check_room(runs, jobs=jobs, scheduler=scheduler)
         # Workers cannot draw on this terminal.
