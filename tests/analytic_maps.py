@@ -1,12 +1,13 @@
 """Random orientation fields that can be evaluated anywhere, with their exact zeros."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.ndimage import map_coordinates
 from scipy.optimize import linear_sum_assignment
 
-from cortexmap.core import Array, FeatureMap, Sheet, Table, polar_fields
+from cortexmap.core import Array, FeatureMap, Responses, Sheet, Table, polar_fields
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,25 @@ class Waves:
         angles = polar_fields(polar * np.exp(2j * np.radians(rng.normal(0, scatter, units))))
         sheet = Sheet.scattered(columns * axis[1], rows * axis[1])
         return FeatureMap(sheet, {"orientation": angles["orientation"]})
+
+
+def grating_responses(
+    features: FeatureMap, rng: np.random.Generator, *, frequencies: int = 2, phases: int = 1
+) -> Responses:
+    """Noisy units tuned to the map's orientations, and to a random frequency and color."""
+    levels = np.arange(8) * 22.5, np.arange(1, frequencies + 1), np.arange(phases) * 72, [0, 1]
+    angle, frequency, _, color = grids = np.meshgrid(*levels, indexing="ij", sparse=True)
+    names = "orientation", "spatial_frequency", "phase", "color"
+    table = {n: one.ravel() for n, one in zip(names, np.broadcast_arrays(*grids), strict=True)}
+    preferred, size = features.fields["orientation"].ravel(), features.sheet.size
+    factors = (
+        np.exp(np.cos(np.radians(2 * (angle[..., None] - preferred)))),
+        np.exp(-((frequency[..., None] - rng.uniform(1, frequencies, size)) ** 2) / 8),
+        1 + (color[..., None] - 0.5) * rng.uniform(-1, 1, size),
+    )
+    values = rng.random((8, frequencies, phases, 2, size), np.float32)
+    values += math.prod(factor.astype(np.float32) for factor in factors)
+    return Responses(features.sheet, values.reshape(-1, size), table)
 
 
 def _phasors(phase: Array) -> Array:

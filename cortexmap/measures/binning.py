@@ -59,7 +59,8 @@ def field_raster(features: FeatureMap, name: str, bins: Raster | None = None) ->
 
 def _tamed(values: Array, valid: Array) -> Array:
     """With the few values that would outweigh the whole map, such as hot pixels, pulled in."""
-    sample = values[valid][:: max(np.count_nonzero(valid) // 5003, 1) | 1]
+    step = valid.size // 5003 | 1
+    sample = values.ravel()[::step][valid.ravel()[::step]]
     if not sample.size:
         return values
     center = 0 if np.iscomplexobj(values) else np.median(sample)

@@ -1,7 +1,8 @@
 """One field's structure, worked out step by step: spectrum, region, filter, spacing."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -17,8 +18,28 @@ from .spectrum import Spectrum
 
 MAX_HOLE = 0.25
 """Holes in the mask that are narrower than this many spacings are filled in."""
+MIN_DETRENDED_HYPERCOLUMNS = 36
+"""On a smaller sheet, removing a trend could itself hollow out a ring."""
 MAX_KURTOSIS = 1.8
 """That of a uniform distribution. Below it, a field's values gather at two levels."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Tested:
+    """Data, their spectrum and what it shows."""
+
+    raster: Raster
+    spectrum: Spectrum
+    periodicity: Periodicity
+
+    @classmethod
+    def of(cls, raster: Raster) -> Self:
+        spectrum = Spectrum.of(raster)
+        return cls(raster, spectrum, periodicity(spectrum))
+
+    @property
+    def is_ring(self) -> bool:
+        return self.periodicity.shape == "ring"
 
 
 class Field:
@@ -28,42 +49,51 @@ class Field:
         self.raster = raster
 
     @cached_property
-    def _whole(self) -> tuple[Spectrum, Periodicity]:
-        spectrum = Spectrum.of(self.raster)
-        return spectrum, periodicity(spectrum)
+    def _whole(self) -> _Tested:
+        tested = _Tested.of(self.raster)
+        if tested.periodicity.shape == "low-pass" and not self.raster.periodic:
+            # A trend's jump at the open edges leaks power that can hide a ring.
+            level = _Tested.of(self.raster.detrended())
+            periods = level.spectrum.area / level.periodicity.wavelength**2
+            if level.is_ring and periods >= MIN_DETRENDED_HYPERCOLUMNS:
+                return level
+        return tested
 
     @property
     def has_structure(self) -> bool:
         """The steps from `region` on need this."""
-        return self._whole[1].shape in ("ring", "low-pass")
+        return self._whole.periodicity.shape in ("ring", "low-pass")
 
     @cached_property
-    def _mapped(self) -> tuple[Array | None, Raster, Spectrum, Periodicity]:
-        """Where the map is, and the data there; or None, and all the data."""
-        if self._whole[1].shape == "ring":
-            mapped = mapped_region(self.raster, self._whole[0], self._whole[1].wavelength)
-            part = self.raster.within(mapped) if not mapped.all() else None
-            if part and part.weight.any():
-                spectrum = Spectrum.of(part)
-                # The part alone may be too small to pass again the test that the whole has passed.
-                found = periodicity(spectrum)
-                return mapped, part, spectrum, found if found.shape == "ring" else self._whole[1]
-        return None, self.raster, *self._whole
+    def _mapped(self) -> Array | None:
+        """Where a periodic map is, if that is not everywhere."""
+        whole = self._whole
+        if not whole.is_ring:
+            return None
+        mapped = mapped_region(whole.raster, whole.spectrum, whole.periodicity.wavelength)
+        return None if mapped.all() or not self.raster.weight[mapped].any() else mapped
+
+    @cached_property
+    def _part(self) -> _Tested:
+        if self._mapped is None:
+            return self._whole
+        part = _Tested.of(self._whole.raster.within(self._mapped))
+        # The part alone may be too small to pass again the test that the whole has passed.
+        return part if part.is_ring else replace(part, periodicity=self._whole.periodicity)
 
     @property
     def spectrum(self) -> Spectrum:
-        return self._mapped[2]
+        return self._part.spectrum
 
     @property
     def periodicity(self) -> Periodicity:
-        return self._mapped[3]
+        return self._part.periodicity
 
     @cached_property
     def region(self) -> Raster:
         """The raster's pixels, with weight 1 where the field is measured and 0 elsewhere."""
         inside = self.raster.closed(MAX_HOLE * self.periodicity.wavelength)
-        mapped = self._mapped[0]
-        weight = (inside if mapped is None else inside & mapped).astype(np.float32)
+        weight = (inside if self._mapped is None else inside & self._mapped).astype(np.float32)
         return replace(self.raster, values=weight, weight=weight)
 
     @cached_property
@@ -74,18 +104,19 @@ class Field:
     @property
     def mapped_share(self) -> float:
         """The share of the units that lie in `region`."""
-        return float(self._mapped[1].weight.sum() / self.raster.weight.sum())
+        return float(self._part.raster.weight.sum() / self.raster.weight.sum())
 
     @cached_property
     def denoised(self) -> Denoised:
-        return denoise(self._mapped[1], self.spectrum, self.periodicity.wavelength)
+        raster = self.raster if self._mapped is None else self.raster.within(self._mapped)
+        return denoise(raster, self.spectrum, self.periodicity.wavelength)
 
     @cached_property
     def local_spacing(self) -> LocalSpacing | None:
         """None unless the spectrum has a ring."""
         if self.periodicity.shape != "ring":
             return None
-        return local_spacing(self._mapped[1], self.coarse_region, self.periodicity.wavelength)
+        return local_spacing(self._part.raster, self.coarse_region, self.periodicity.wavelength)
 
     @cached_property
     def spacing(self) -> float | None:

@@ -79,13 +79,33 @@ class Raster:
     @property
     def breadth(self) -> float:
         """The width of a strip with the same least second moment as the support."""
-        share = self.support / np.float32(max(np.count_nonzero(self.support), 1))
+        share = self.support / np.float32(np.count_nonzero(self.support) or 1)
         by_row, by_column = share.sum(axis=1), share.sum(axis=0)
         y, x = (np.arange(len(one), dtype=np.float32) for one in (by_row, by_column))
         y, x = y - y @ by_row, x - x @ by_column
         xy = y @ share @ x
         least = np.linalg.eigvalsh([[x**2 @ by_column, xy], [xy, y**2 @ by_row]])[0]
         return math.sqrt(12 * max(least, 0) + 1) * self.pixel_size
+
+    def detrended(self) -> Self:
+        """Less the quadratic surface that fits it best, such as uneven lighting leaves."""
+        coarse = self.coarsened(max(min(self.shape) // 32, 1))
+
+        def powers(raster: Raster) -> list[Array]:
+            pixels = self.to_pixels(*raster.axes())
+            return [
+                np.vander(one / side, 3, True) for one, side in zip(pixels, self.shape, strict=True)
+            ]
+
+        kept = np.add.outer(range(3), range(3)) <= 2
+        root = np.sqrt(coarse.weight).reshape(-1, 1)
+        terms = np.kron(*powers(coarse))[:, kept.ravel()]
+        fitted = np.zeros((3, 3), self.values.dtype)
+        fitted[kept] = np.linalg.lstsq(terms * root, coarse.values.reshape(-1, 1) * root)[0][:, 0]
+        by_row, by_column = (one.astype(np.float32) for one in powers(self))
+        return replace(
+            self, values=(self.values - by_row @ fitted @ by_column.T) * (self.weight > 0)
+        )
 
     def within(self, region: Array) -> Self:
         """Only the units in `region`."""
@@ -157,4 +177,5 @@ def sum_blocks(image: Array, step: int) -> Array:
         image = np.pad(image, [(count // 2, count - count // 2) for count in extra])
     rows = image.reshape(-1, step, image.shape[1]).sum(axis=1)
     # Adding strided columns is several times faster than a sum over a short last axis.
-    return sum((rows[:, start::step] for start in range(1, step)), rows[:, ::step])
+    sums: Array = sum((rows[:, start::step] for start in range(1, step)), rows[:, ::step])
+    return sums
