@@ -1,6 +1,6 @@
 """How well `analyze it` recovers planted patches, and how often it finds patches in nothing.
 
-python benchmarks/it_accuracy.py [--runs 8] [--shuffles 60] [--seed 0]
+python benchmarks/it_accuracy.py [--runs 8] [--shuffles 50] [--seed 0]
 """
 
 import argparse
@@ -82,7 +82,7 @@ def false_patches(shuffles: int, rng: np.random.Generator) -> Iterator[list[obje
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=8)
-    parser.add_argument("--shuffles", type=int, default=60)
+    parser.add_argument("--shuffles", type=int, default=50)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     rng = np.random.default_rng(options.seed)
