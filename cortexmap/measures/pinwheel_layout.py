@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial import KDTree
 
 from ..core import Array, Measure, Table
 from .raster import Raster
@@ -87,11 +88,10 @@ def density(layout: Layout, local: LocalSpacing, **options: Any) -> Measure:
 
 
 def neighbor_distances(layout: Layout) -> dict[str, Array]:
-    """For each point, the distance in spacings to the nearest of ``any``, ``same`` and ``opposite``
-    sign; infinite where there is none."""
-    # It takes a tenth of a second to import, which a sheet without pinwheels should not pay.
-    from scipy.spatial import KDTree
+    """Each point's distance in spacings to the nearest of ``any``, ``same`` and ``opposite`` sign.
 
+    It is infinite where there is none.
+    """
     region, sign = layout.region, layout.points["sign"]
     places = np.column_stack(region.to_pixels(layout.points["x"], layout.points["y"]))
     if region.periodic:

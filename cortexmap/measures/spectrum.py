@@ -56,9 +56,13 @@ class Spectrum:
         counts[0] = sums[0] = 0
         return counts, sums
 
-    @property
+    @cached_property
     def ring_frequency(self) -> Array:
         return np.arange(len(self._rings[0])) * self.step
+
+    @cached_property
+    def _outer_edges(self) -> Array:
+        return self.ring_frequency + self.step / 2
 
     @property
     def ring_modes(self) -> Array:
@@ -71,8 +75,7 @@ class Spectrum:
 
     def band_sum(self, by_ring: Array, low: Any, high: Any) -> Any:
         """The sum of `by_ring` between two frequencies, or arrays of them."""
-        edges = self.ring_frequency + self.step / 2
-        running = np.cumsum(by_ring)
+        running, edges = by_ring.cumsum(dtype=float), self._outer_edges
         return np.interp(high, edges, running) - np.interp(low, edges, running)
 
     def level(self, low: Any, high: Any) -> Any:
@@ -106,7 +109,9 @@ class Spectrum:
         for _ in range(12):
             edges = band[0] * center, band[1] * center
             total = self.band_sum(weight, *edges)
-            center = float(self.band_sum(moment, *edges) / total) if total > 0 else center
+            last, center = center, float(self.band_sum(moment, *edges) / total) if total else center
+            if abs(center - last) < 1e-4 * center:
+                break
         return center
 
 

@@ -121,6 +121,15 @@ def test_stripes_and_a_two_valued_map_have_a_spacing_but_no_pinwheels(polar):
         assert found["pinwheel_density"].value == 0
 
 
+def test_an_orientation_bias_lowers_density_and_chance_alike_and_is_noted(polar):
+    result = analyze(on_grid(polar + 0.7))
+    density = result.measures["pinwheel_density"]
+    assert density.chance == pytest.approx(np.pi * np.exp(-0.49 / polar.var()), rel=0.05)
+    assert density.low < density.chance < density.high
+    assert "bias" in result.notes[0]
+    assert not analyze(on_grid(polar)).notes
+
+
 def test_the_count_against_filter_scale_shows_the_noise(fields):
     result = analyze(fields[0][0].pixel_map(np.random.default_rng(2), SIDE, noise=3))
     counts = result.tables["pinwheels_by_filter"]["pinwheels"]

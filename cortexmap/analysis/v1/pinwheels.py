@@ -16,6 +16,7 @@ from .subject import Subject
 CUTOFFS = (0.2, 0.25, 0.32, 0.4, 0.5, 0.6, 0.7, 0.8)
 """For the count against filter scale, as shares of the field's wavelength."""
 MIN_LOOPS = 10
+MAX_BIAS = 0.1
 _COUNTS = ("pinwheel_count", "loop_count", "triradius_count")
 
 
@@ -33,6 +34,11 @@ def pinwheels(subject: Subject) -> Findings:
     )
     findings.measures |= _density(subject, field)
     findings.add(_rotations({name: column[loops] for name, column in table.items()}, field))
+    if subject.spacing and (bias := _bias(field)) > MAX_BIAS:
+        findings.notes.append(
+            f"A common bias toward one orientation holds {bias:.0%} of the map's power, which "
+            "lowers the pinwheel density and its chance level. If it is an artifact, subtract it."
+        )
     cutoff, unit = field.denoised.cutoff, subject.features.sheet.length_unit
     findings.settings["pinwheels"] = {
         "filter_cutoff": cutoff,
@@ -70,6 +76,13 @@ def _merged_share(subject: Subject, count: int) -> float:
             return 0
     restored = field.pinwheels(values=field.denoised.with_modulus_restored())
     return max(len(restored["x"]) / count - 1, 0)
+
+
+def _bias(field: Field) -> float:
+    """The share of the filtered field's power that is in its mean."""
+    values, weight = field.denoised.values.astype(complex), field.denoised.raster.weight
+    mean, power = (np.average(one, weights=weight) for one in (values, np.abs(values) ** 2))
+    return float(abs(mean) ** 2 / power)
 
 
 def _count_by_filter(field: Field) -> Table:
