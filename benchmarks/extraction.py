@@ -57,7 +57,7 @@ def forward_passes(model: nn.Module, count: int, device: torch.device) -> Callab
 
 def speed(folder: Path, device_name: str, llcnn: str | None) -> None:
     with running_on(device_name, nn.Identity()) as device:
-        count = 64 if device.type == "cpu" else 2560
+        count = 128 if device.type == "cpu" else 2560
         images, network = write_images(folder / "speed", count), load_network(LLCNN())
         work = {
             OURS: lambda: extract(network, images, folder / "a.h5", device=device_name, force=True),

@@ -30,7 +30,7 @@ def running_on(name: str, model: torch.nn.Module) -> Iterator[torch.device]:
     device = choose_device(name)
     trainable = [weight for weight in model.parameters() if weight.requires_grad]
     try:
-        model.requires_grad_(False)
+        model.requires_grad_(False).eval()
         # By default, cuDNN rounds a convolution's inputs to ten bits.
         with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
             model.to(device)

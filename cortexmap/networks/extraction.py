@@ -14,6 +14,7 @@ from ..io import Destination, PathLike, as_destination, write_batches
 from ..stimuli.choosing import StimulusSource, load_stimuli
 from ..stimuli.sets import Stimuli
 from .devices import running_on
+from .folding import norms_folded
 from .network import Network, as_images
 
 # On a CPU small batches are the fastest, because a layer's output then stays in the cache.
@@ -98,7 +99,7 @@ def _response_batches(
         raise UsageError(
             f"{network.name} was loaded without sheets, so there is nothing to record."
         )
-    with running_on(device_name, network.model) as device:
+    with running_on(device_name, network.model) as device, norms_folded(network):
         step = choose_batch_size(batch_size, stimuli.size, device)
         step = batch_size or max(min(step, _MAX_BATCH_VALUES // _unit_count(network)), 1)
         decoders = min(os.cpu_count() or 1, _MAX_DECODERS) if device.type != "cpu" else 1

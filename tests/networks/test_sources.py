@@ -14,6 +14,7 @@ from small_networks import (
     resnet_outputs,
     resnet_weights,
     small_llcnn,
+    write_noise_images,
     write_positions,
     write_tdann,
 )
@@ -21,6 +22,7 @@ from small_networks import (
 from cortexmap.core import CortexmapError, UsageError
 from cortexmap.networks import checkpoints
 from cortexmap.networks.checkpoints import read_checkpoint
+from cortexmap.networks.extraction import record_responses
 from cortexmap.networks.llcnn import save_llcnn
 from cortexmap.networks.network import as_images
 from cortexmap.networks.sources import describe_network, load_network
@@ -112,6 +114,19 @@ def test_toponets_blur_their_strided_convolutions(tmp_path, bottleneck):
     for name, values in network.respond(IMAGES).items():
         close(values, expected[name].mean(dim=(2, 3)))
     assert network.sheets["layer3.0.conv2"].shape == (4, 6)
+
+
+@pytest.mark.parametrize("bottleneck", [False, True])
+def test_folding_norms_changes_neither_the_responses_nor_the_model(tmp_path, bottleneck):
+    weights, images = resnet_weights(bottleneck=bottleneck), write_noise_images(tmp_path, 3, 32)
+    torch.save(weights, tmp_path / "a.pt")
+    network = load_network(
+        f"toponets:{tmp_path / 'a.pt'}", layers="layer2.0.conv1,layer4.1", size=32
+    )
+    before, expected = network.modules, resnet_outputs(weights, images)
+    for name, data in record_responses(network, tmp_path).items():
+        close(torch.from_numpy(data.values), expected[name].mean(dim=(2, 3)))
+    assert network.modules == before
 
 
 def test_llcnn_files_of_both_kinds_give_the_same_responses(tmp_path):
