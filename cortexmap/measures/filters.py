@@ -12,7 +12,7 @@ from .spectrum import Spectrum, frequencies, squared
 PIXELS_PER_WAVELENGTH = 16
 LOWEST_CUTOFF, HIGHEST_CUTOFF = 1.3, 4.0
 """In multiples of the field's own frequency."""
-ABOVE_NOISE = 1.4
+ABOVE_NOISE = 1.6
 """The filter cuts where the power has fallen to this multiple of the noise's."""
 SOFTNESS = 0.05
 OUTLIER = 3.0
