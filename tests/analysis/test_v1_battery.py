@@ -99,6 +99,7 @@ def test_smooth_is_denoised_coarser_and_in_register_with_the_sheet():
     smooth = subject.smooth
     assert set(smooth.fields) == {"orientation", "selectivity", "ocular_dominance"}
     assert smooth.sheet.pixel_size >= 2 * subject.grid.sheet.pixel_size
+    assert subject.grid_offset == pytest.approx((100, -7), abs=subject.grid.sheet.pixel_size)
     at_x, _ = subject.to_positions(*np.indices(smooth.sheet.shape))
     assert np.nanstd(smooth.fields["ocular_dominance"] - np.sin(5 * (at_x - 100))) < 0.1
     rows, columns = (np.rint(one).astype(int) for one in subject.to_pixels(x + 100, y - 7))

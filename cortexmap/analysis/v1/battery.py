@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Collection
 
-import numpy as np
-
 from ...core import (
     CortexmapError,
     Findings,
@@ -90,11 +88,7 @@ def _require_v1_data(subject: Subject) -> None:
     """Labeled responses without gratings are refused as their preferences are measured."""
     data = subject.data
     if isinstance(data, Responses) and not data.stimuli:
-        if any(
-            (np.ptp(chunk, axis=0) > 0)[data.sheet.mask.ravel()[units]].any()
-            for units, chunk in data.by_units()
-            if len(chunk)
-        ):
+        if _any_unit_varies(data):
             return
         raise CortexmapError(
             f"None of the {data.sheet.size:,} units is valid: each is masked, not a number or the "
@@ -112,3 +106,11 @@ def _require_v1_data(subject: Subject) -> None:
             f"None of the {data.sheet.size:,} units is valid: each is masked, not a number, "
             "silent or untuned. Check the data and their mask."
         )
+
+
+def _any_unit_varies(responses: Responses) -> bool:
+    placed = responses.sheet.mask.ravel()
+    return any(
+        ((chunk > chunk[:1]) | (chunk < chunk[:1]))[:, placed[units]].any()
+        for units, chunk in responses.by_units()
+    )
