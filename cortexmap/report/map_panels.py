@@ -11,12 +11,13 @@ from matplotlib.colors import Colormap, ListedColormap
 from matplotlib.transforms import Affine2D, Bbox, Transform, TransformedBbox
 
 from ..core import Array, Preview, Table
-from .canvas import INK, Panel, Place
+from .canvas import INK, PALETTE, Panel, Place
 from .document import words
 
 # An HSV wheel has bright bands that read as fractures. This one changes evenly.
 ORIENTATION_COLORS = ListedColormap(colorcet.CET_C6)
 _NO_UNIT = "#e6e8ec"
+_ZONES = {"big objects": PALETTE[0], "animals": PALETTE[3], "small objects": PALETTE[4]}
 _FOOT, _HEAD = 0.62, 0.4
 _MAX_MARKS = 3000
 
@@ -64,6 +65,8 @@ def _colors(name: str, values: Array) -> tuple[Colormap, float, float]:
     reach = max(abs(low), abs(high)) or 1.0
     if name == "orientation":
         return ORIENTATION_COLORS, 0, 180
+    if name == "tripartite":
+        return ListedColormap(list(_ZONES.values())), -0.5, len(_ZONES) - 0.5
     if name == "ocular_dominance":
         return matplotlib.colormaps["gray"], -reach, reach
     if name.startswith("t:") or name == "receptive_fields":
@@ -93,6 +96,11 @@ def _draw_field(place: Place, view: MapView, box: tuple[float, float, float, flo
         bars = _bars(centers, angles, min(half / 3.8, 0.16))
         place.canvas.add_collection(LineCollection(bars, colors=colors(angles / 180), lw=2.2))
         labels = {center - half: "0°", centers[4].real: "90°"}
+    elif view.name == "tripartite":
+        for x, (zone, color) in zip((-1, 0, 1), _ZONES.items(), strict=True):
+            style = {"color": color, "weight": "bold", "size": 6.5, "ha": "center", "va": "center"}
+            place.canvas.text(center + 0.75 * half * x, y - 0.12 * abs(x), zone, style)
+        labels = {}
     else:
         strip = (center - half, center + half, y - 0.04, y + 0.04)
         place.canvas.imshow(np.arange(64)[None], cmap=colors, extent=strip, aspect="auto")
