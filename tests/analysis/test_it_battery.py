@@ -66,6 +66,29 @@ def test_a_small_patch_on_a_large_sheet_keeps_its_shape():
     assert table["elongation"] == pytest.approx([4], rel=0.1)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_patch_from_few_images_is_whole(seed):
+    sheet = Sheet.grid((64, 80))
+    patch = radius(sheet, 55, 40, 8, 8) < 1
+    effects = {"a": 4 * patch, "b": 4 * (sheet.x < 10), "c": 0, "d": 0}
+    table = analyze_it(responses_to(sheet, effects, images=5, seed=seed)).tables["patches"]
+    assert table["area"][table["category"] == "a"] == pytest.approx([patch.sum()], rel=0.15)
+
+
+def test_patches_among_silent_units_do_not_shatter():
+    sheet = Sheet.grid((64, 80))
+    cats = (radius(sheet, 20, 20, 12, 4, 60) < 1) | (radius(sheet, 60, 12, 7, 3.5, 25) < 1)
+    effects = {"cats": 2 * cats, "dogs": 2 * (radius(sheet, 55, 40, 8, 8) < 1), "z": 0}
+    table = analyze_it(responses_to(sheet, effects, noise=0)).tables["patches"]
+    assert table["category"].tolist() == ["cats", "cats", "dogs"]
+
+
+def test_too_few_images_for_the_shuffles_give_no_count_of_zero():
+    sheet = Sheet.grid((24, 24))
+    result = analyze_it(responses_to(sheet, {"a": 9 * (sheet.x < 8), "b": 0}, images=3))
+    assert "too few images" in result.measures["patch_count"].reason
+
+
 def test_selective_units_sprinkled_around_a_patch_make_no_more_patches():
     sheet = scattered(10_000)
     sprinkled = np.random.default_rng(2).random(sheet.size) < 0.1
@@ -165,7 +188,7 @@ def test_a_category_with_one_image_is_left_out_or_refused():
     responses = Responses(Sheet.grid((4, 4)), values, {"category": np.array(list("aaabbbc"))})
     result = analyze_it(responses)
     assert list(result.maps) == ["t:a", "t:b"]
-    assert result.notes == ["Left out, as a t-value needs two or more images on each side: c."]
+    assert result.notes[0] == "Left out, as a t-value needs two or more images on each side: c."
     with pytest.raises(CortexmapError, match="two or more images"):
         analyze_it(responses, contrasts=["c"])
 

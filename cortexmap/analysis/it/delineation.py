@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from ...core import Array
 from ...measures.blur import Blur
@@ -37,6 +38,8 @@ class Found:
 def delineate(study: Study, index: int, broad: Blur, test: LabelTest) -> list[Found]:
     """The patches of contrast number `index`. `test` lies on the cells of `broad`."""
     name, scores = study.names[index], test.scores[index]
+    if test.p(scores.max()) > PATCH_ALPHA:
+        return []
     t = np.nan_to_num(study.t[name][study.units])
     # Half the mean squared difference between neighbors is what no smooth map explains.
     scatter = t.std() * np.sqrt(max(1 - (study.morans_i[name].value or 0), 0))
@@ -47,20 +50,22 @@ def delineate(study: Study, index: int, broad: Blur, test: LabelTest) -> list[Fo
         by_images = blur.coarse(blur.cells.total(study.selectivity.noise[index, study.units]))
         noise = np.fmax(scatter * blur.noise_gain, np.sqrt(np.nanmean(by_images**2)))
         seeds = image > blur.enlarged(least_peak, broad.cells)
-        found = []
+        found, fine_scores = [], blur.enlarged(scores, broad.cells)
         for patch in find_patches(image, seeds, blur.enlarged(NOISE_MARGIN * noise), blur):
             inside = np.zeros(image.shape, bool)
             inside[patch.index(image.shape)] = True
             units = blur.at_units(inside)
             peak_t = float(t[units].max(initial=patch.height))
-            p = test.p(blur.enlarged(scores, broad.cells)[inside].max())
-            found.append(Found(name, patch, peak_t, p, outlines(inside, blur), blur.sigma, units))
+            # With few images, the place that beats the shuffles need not be the peak of t.
+            if (p := test.p(fine_scores[inside].max())) <= PATCH_ALPHA:
+                lines = outlines(inside, blur)
+                found.append(Found(name, patch, peak_t, p, lines, blur.sigma, units))
         return found
 
     smooth, spread = broad.coarse(broad.cells.total(t)), scatter * broad.noise_gain
     # The background's lowest tenth lies 1.28 deviations under its mean, and holds no patch.
     floor = max(np.nanquantile(smooth + 1.28 * spread, 0.1), 0) + NOISE_MARGIN * spread
-    least_peak = np.where(scores > test.critical(PATCH_ALPHA), floor, np.inf)
+    least_peak = np.broadcast_to(floor, smooth.shape)
     found = patches_under(broad, least_peak)
     if not found:
         return found
@@ -74,6 +79,8 @@ def delineate(study: Study, index: int, broad: Blur, test: LabelTest) -> list[Fo
     core = np.full(smooth.shape, np.inf)
     for one in found:
         core.ravel()[broad.cells.index[one.units]] = _CORE * one.patch.height
+    # Beside dead units, the smooth map's peak may lie just past the last unit.
+    core = ndimage.minimum_filter(core, 3)
     return patches_under(sharp, np.maximum(least_peak, core)) or found
 
 

@@ -1,8 +1,10 @@
 """The patches of each contrast that beat shuffled labels and shuffled positions."""
 
+import math
+
 import numpy as np
 
-from ...core import Findings, Measure, Table
+from ...core import Array, Findings, Measure, Table
 from ...measures.blur import Blur
 from ...measures.centering import z_scores
 from ...measures.patches import Patch, describe_region
@@ -33,23 +35,33 @@ def patches(study: Study) -> Findings:
         )
     counted = [one for one in found if one.category in study.distinct]
     findings.measures = _summaries(counted, _by_chance(test, blur), study.sheet.length_unit)
+    if few := [name for name, sides in zip(study.names, study.sides, strict=True) if _few(sides)]:
+        reason = f"too few images to beat shuffled labels reliably: {', '.join(few)}"
+        findings.notes.append(f"Patches may be missed, as there are {reason}. Add images.")
+        if few == study.names and not found:
+            findings.measures["patch_count"] = Measure.withheld(f"there are {reason}")
     findings.tables = {"patches": _patch_table(found), "patch_outlines": _outline_table(found)}
     findings.settings["patches"] = {
         "method": f"Each t map was smoothed with a Gaussian of sigma {blur.sigma:.3g} "
         f"{study.sheet.length_unit}, and a patch is the connected region above half the height of "
-        f"a peak. A peak counts if it beats the highest one of any contrast under {PERMUTATIONS} "
+        f"a peak. It counts if it beats the highest peak of any contrast under {PERMUTATIONS} "
         f"shuffles of the stimulus labels (p <= {PATCH_ALPHA}), stands {NOISE_MARGIN} standard "
         "deviations above the smoothed scatter between neighbors, and lies in a map with a "
-        f"significant Moran's I (p <= {CLUSTERING_ALPHA}). "
-        "Clear patches were outlined under less smoothing, as their table says. "
-        "Elongation is the ratio of the axes of "
-        "the ellipse with the patch's second moments.",
+        f"significant Moran's I (p <= {CLUSTERING_ALPHA}). Clear patches were outlined under less "
+        "smoothing, as their table says. Elongation is the ratio of the axes of the ellipse with "
+        "the patch's second moments.",
         "sigma": blur.sigma,
         "permutations": PERMUTATIONS,
         "alpha": PATCH_ALPHA,
         "critical_score": test.critical(PATCH_ALPHA),
     }
     return findings
+
+
+def _few(sides: Array) -> bool:
+    """Whether the shuffles are likely to hit on the true labels, which no patch can beat."""
+    on, off = (int(np.sum(sides == side)) for side in (1, -1))
+    return math.comb(on + off, on) < 4 * PERMUTATIONS
 
 
 def _by_chance(test: LabelTest, blur: Blur) -> list[Patch]:
