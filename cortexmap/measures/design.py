@@ -55,6 +55,14 @@ def read_design(stimuli: Table, count: int) -> Design:
         used = np.isfinite(columns["orientation"])
     category = np.char.lower(stimuli.get("category", np.full(count, "")).astype(str))
     blank = ~used & np.isin(category, ["", "blank", "nan"])
+    if "orientation" in columns and (marked := used & _marked_blank(stimuli, columns)).any():
+        notes.append(
+            "Stimuli of zero contrast or spatial frequency, or of the category 'blank', count as "
+            f"blanks despite their orientation: {marked.sum():,}."
+        )
+        used, blank = used & ~marked, blank | marked
+        for column in columns.values():
+            column[marked] = np.nan
     if "color" in stimuli:
         columns["color"] = _colors(stimuli["color"], used, notes)
     if "eye" in stimuli:
@@ -74,6 +82,21 @@ def read_design(stimuli: Table, count: int) -> Design:
         factors.pop("orientation", None)
         notes.append("A preferred orientation needs three or more orientations among the stimuli.")
     return Design(factors, blank, used, condition, grating, phase, tuple(notes))
+
+
+def _marked_blank(stimuli: Table, columns: dict[str, Array]) -> Array:
+    """Blanks in a table that fills in an orientation, usually 0, for every trial."""
+    orientation = columns["orientation"]
+    marked = np.zeros(orientation.size, bool)
+    if "category" in stimuli:
+        marked |= np.char.lower(stimuli["category"].astype(str)) == "blank"
+    if "contrast" in stimuli:
+        marked |= stimuli["contrast"] == 0
+    if "spatial_frequency" in columns:
+        uniform = columns["spatial_frequency"] == 0
+        # A 0 that comes at several orientations is more likely the number of a level.
+        marked |= uniform & (len(_levels(orientation[uniform])) == 1)
+    return marked & ~marked.all()
 
 
 def _distinct(*columns: Array) -> Array:

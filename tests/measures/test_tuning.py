@@ -148,3 +148,17 @@ def test_noisy_pixels_that_form_a_map_are_all_kept():
 def test_stimuli_that_give_no_preference_are_refused(stimuli, message):
     with pytest.raises(CortexmapError, match=message):
         preference_maps(on_a_line(np.eye(4), stimuli))
+
+
+@pytest.mark.parametrize(
+    ("column", "grating", "blank"),
+    [("contrast", 1, 0), ("spatial_frequency", 2, 0), ("category", "grating", "Blank")],
+)
+def test_a_blank_with_a_filled_in_orientation_is_still_a_blank(column, grating, blank):
+    planted = np.arange(0, 180, 7.0)
+    values = 5 + np.vstack([1 + cosine(EIGHT, planted), 0 * planted])
+    stimuli = {"orientation": np.append(EIGHT, 0), column: np.array([grating] * 8 + [blank])}
+    tuning = measure_tuning(on_a_line(values, stimuli))
+    assert error(tuning.features.fields["orientation"], planted).max() < 0.05
+    np.testing.assert_allclose(tuning.selectivity["orientation"], 0.5, atol=1e-3)
+    assert "count as blanks" in tuning.features.notes[0]
