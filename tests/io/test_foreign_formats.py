@@ -18,6 +18,7 @@ from scipy.io import savemat
 
 from cortexmap.core import CortexmapError, UsageError
 from cortexmap.io.foreign import describe_file
+from cortexmap.measures.tuning import preference_maps
 
 POLAR = planted_polar()
 DEGREES = degrees_of(POLAR)
@@ -125,6 +126,33 @@ def test_stimulus_axis_of_a_stack_is_found(tmp_path, axis):
     np.testing.assert_array_equal(responses.values, STACK.reshape(8, -1))
 
 
+@pytest.mark.parametrize("axis", [0, 2])
+def test_values_tell_the_stimulus_axis_where_lengths_do_not(tmp_path, axis):
+    stack = np.stack([planted_polar((30, 36), seed=seed).real for seed in range(40)])
+    assert imported(saved(tmp_path, np.moveaxis(stack, 0, axis))).sheet.shape == (30, 36)
+
+
+def test_stimuli_come_first_where_nothing_says_otherwise(tmp_path):
+    stack = np.random.default_rng(0).normal(size=(30, 24, 32))
+    assert imported(saved(tmp_path, stack)).sheet.shape == (24, 32)
+
+
+def test_a_unit_may_lack_a_few_responses(tmp_path):
+    stack = np.tile(STACK, (5, 1, 1))
+    stack[:2, 0, 0] = stack[:9, 0, 1] = np.nan
+    responses = imported(saved(tmp_path, stack), stimulus_axis=0)
+    assert responses.sheet.mask[0, :3].tolist() == [True, False, True]
+    np.testing.assert_array_equal(responses.values[:, 0], stack[:, 0, 0])
+
+
+@pytest.mark.parametrize("eyes", [("left", "right"), ("ipsi", "contra"), (0, 1)])
+def test_eyes_have_the_labels_that_the_measures_take(tmp_path, eyes):
+    (tmp_path / "stimuli.csv").write_text("eye\n" + f"{eyes[0]}\n{eyes[1]}\n" * 4)
+    stack = np.ones_like(STACK) * np.tile([1, 3], 4)[:, None, None]
+    responses = imported(saved(tmp_path, stack), stimuli=tmp_path / "stimuli.csv")
+    np.testing.assert_allclose(preference_maps(responses).fields["ocular_dominance"], 0.5, 1e-5)
+
+
 def test_many_stimuli_on_a_narrow_sheet_are_not_misread(tmp_path):
     stack = np.stack([planted_polar((30, 8), seed=seed).real for seed in range(70)])
     with pytest.raises(UsageError, match="--stimulus-axis"):
@@ -147,10 +175,11 @@ def test_a_list_of_angles_beside_a_stack_labels_it(tmp_path):
     np.testing.assert_array_equal(responses.stimuli["orientation"], ANGLES)
 
 
-def test_labels_with_spaces_stay_whole(tmp_path):
-    (tmp_path / "stimuli.csv").write_text("category\n" + "set 1\nset 2\n" * 4)
+@pytest.mark.parametrize("labels", [["set 1", "set 2"], ["face", "average"]])
+def test_labels_stay_whole_and_are_no_footer(tmp_path, labels):
+    (tmp_path / "stimuli.csv").write_text("\n".join(["category", *labels * 4, ""]))
     responses = imported(saved(tmp_path, STACK), stimuli=tmp_path / "stimuli.csv")
-    assert responses.stimuli["category"].tolist() == ["set 1", "set 2"] * 4
+    assert responses.stimuli["category"].tolist() == labels * 4
 
 
 def test_stimulus_table_of_the_wrong_length(tmp_path):

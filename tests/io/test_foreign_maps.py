@@ -161,3 +161,11 @@ def test_a_lattice_becomes_a_grid_only_where_positions_are_kept(tmp_path, start,
 def test_bad_input_gets_a_message(tmp_path, values, options, message):
     with pytest.raises(CortexmapError, match=message):
         imported(saved(tmp_path, values), **options)
+
+
+def test_signed_spatial_frequencies_are_octaves_but_one_negative_value_is_not(tmp_path):
+    octaves = POLAR.real / POLAR.real.std()
+    features = imported(saved(tmp_path, sf=octaves))
+    np.testing.assert_allclose(features.fields["spatial_frequency"], 2**octaves, rtol=1e-5)
+    with pytest.raises(UsageError, match="--background"):
+        imported(saved(tmp_path, sf=np.where(INSIDE, 2**octaves, -1)))

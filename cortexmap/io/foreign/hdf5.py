@@ -78,7 +78,7 @@ def _values(dataset: Any) -> Array:
 def _unpacked(dataset: Any) -> Array:
     """The values, with netCDF's fill value and packing applied."""
     values, attributes = read_whole(dataset), dataset.attrs
-    if values.dtype.kind in "iuf" and {"_FillValue", "scale_factor"} & set(attributes):
+    if values.dtype.kind in "iuf" and {"_FillValue", "scale_factor", "add_offset"} & {*attributes}:
         scaled = values * attributes.get("scale_factor", 1) + attributes.get("add_offset", 0)
         return np.where(values == attributes.get("_FillValue", np.nan), np.nan, scaled)
     return values

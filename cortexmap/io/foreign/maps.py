@@ -13,6 +13,9 @@ from .options import ImportOptions
 from .roles import FEATURES, Roles, flag
 from .variables import Variable, shape_text
 
+_OCTAVES = 60
+"""No logarithm of a spatial frequency is larger."""
+
 
 def build_map(
     roles: Roles, variables: Sequence[Variable], options: ImportOptions, notes: list[str]
@@ -93,7 +96,7 @@ def _read_field(
     elif role == "ocular_dominance":
         values = _signed(values, variable, options, notes)
     elif role == "spatial_frequency":
-        values = positive_frequencies(values, variable, options, notes)
+        values = _preferred_frequencies(values, variable, options, notes)
     elif role == "selectivity" and np.nanmin(values) < 0:
         raise UsageError(
             f"{variable.name} goes down to {np.nanmin(values):.3g}, but a selectivity is never "
@@ -155,11 +158,25 @@ def _signed(values: Array, variable: Variable, options: ImportOptions, notes: li
     raise UsageError(f"{found}. Give the value of a binocular unit with --binocular.")
 
 
-def positive_frequencies(
+def _preferred_frequencies(
     values: Array, variable: Variable, options: ImportOptions, notes: list[str]
 ) -> Array:
-    if options.octaves:
-        if (np.abs(values) > 60).any():
+    octaves = options.octaves
+    # One negative value may be a marker, but a range of them can only be logarithms.
+    below = values[values < 0]
+    if not octaves and below.size and np.ptp(below) > 0 and np.nanmax(np.abs(values)) <= _OCTAVES:
+        notes.append(f"{variable.name} has negative values: read as octaves (--octaves).")
+        octaves = True
+    values = frequencies(values, variable, octaves=octaves)
+    if (values == 0).any():
+        notes.append(f"Zeros in {variable.name} count as having no spatial frequency.")
+    return np.where(values > 0, values, np.nan)
+
+
+def frequencies(values: Array, variable: Variable, *, octaves: bool) -> Array:
+    """Spatial frequencies in cycles per length, from those or from their log2."""
+    if octaves:
+        if (np.abs(values) > _OCTAVES).any():
             raise UsageError(f"{variable.name} is too large to be in octaves. Leave out --octaves.")
         return np.exp2(values)
     if (values < 0).any():
@@ -167,9 +184,7 @@ def positive_frequencies(
             f"{variable.name} goes down to {np.nanmin(values):.3g}, but a spatial frequency is "
             "positive. Give --octaves if these are logarithms, or --background for a marker."
         )
-    if (values == 0).any():
-        notes.append(f"Zeros in {variable.name} count as having no spatial frequency.")
-    return np.where(values > 0, values, np.nan)
+    return values
 
 
 def _refuse_long_table(roles: Roles) -> None:

@@ -12,6 +12,10 @@ from .roles import Roles
 from .stimuli import LABELS, labels_in_names, read_stimulus_columns, stimulus_table
 from .variables import Variable, shape_text
 
+_LEAST_RECORDED = 0.9
+"""A unit may lose a trial here and there, but not one of a few single conditions."""
+_CLEARLY_ROUGHER = np.log(1.5)
+
 
 def build_responses(
     roles: Roles, variables: Sequence[Variable], options: ImportOptions, notes: list[str]
@@ -46,13 +50,19 @@ def build_responses(
         matrix, finite = matrix[recorded], finite[recorded]
         table = {name: column[recorded] for name, column in table.items()}
     mask = read_mask(roles, shape, options).ravel() & ~_background(matrix, options)
-    valid = mask & finite.all(axis=0)
+    valid = mask & (finite.sum(axis=0) >= _LEAST_RECORDED * len(matrix))
     if not valid.any():
         raise CortexmapError(
-            f"No unit of {source.name} is unmasked and has a finite response to every stimulus."
+            f"No unit of {source.name} is unmasked and has finite responses to "
+            f"{_LEAST_RECORDED:.0%} of the stimuli."
         )
     if incomplete := int((mask & ~valid & finite.any(axis=0)).sum()):
-        notes.append(f"Units that lack a response to some stimulus are masked: {incomplete:,}.")
+        notes.append(
+            f"Units with responses to under {_LEAST_RECORDED:.0%} of the stimuli are masked: "
+            f"{incomplete:,}."
+        )
+    if gaps := int((valid & ~finite.all(axis=0)).sum()):
+        notes.append(f"Units that lack a few responses are kept: {gaps:,}.")
     matrix[:, ~valid] = np.nan
     placement = place_units(valid.reshape(shape), roles, variables, options, notes)
     return Responses(placement.sheet, placement.arrange(matrix), table)
@@ -109,19 +119,25 @@ def _stimulus_axis(
 
 
 def _likely_axes(stack: Array, axes: list[int]) -> list[int]:
-    """The first or last axis, if its length sets it apart and the values do not say otherwise."""
+    """The first axis, unless the lengths or the values point to the last. Both if they disagree."""
     if len(axes) == 1:
         return axes
     first, middle, last = stack.shape
     if (first == middle) != (middle == last):
         return [2 if first == middle else 0]
-    shortest = 0 if first < last else 2
-    if 2 * stack.shape[shortest] > min(middle, stack.shape[2 - shortest]):
-        return axes
-    # An image is smoother along its rows than from one stimulus to the next.
-    plane = stack[:, np.isfinite(stack).sum(axis=(0, 2)).argmax()].astype(np.float64)
-    plane[np.isinf(plane)] = np.nan
-    along_first, along_last = (np.nansum(np.diff(plane, axis=axis) ** 2) for axis in (0, 1))
-    along_first, along_last = along_first * first / (first - 1), along_last * last / (last - 1)
-    own, other = (along_first, along_last) if shortest == 0 else (along_last, along_first)
-    return [shortest] if own > 0.8 * other else axes
+    # The middle axis is always on the sheet, whose other axis is about as smooth.
+    along_first, along_middle, along_last = (_roughness(stack, axis) for axis in range(3))
+    first_is_odder = abs(along_first - along_middle) - abs(along_last - along_middle)
+    short = {0: 2 * first <= min(middle, last), 2: 2 * last <= min(middle, first)}
+    if abs(first_is_odder) < _CLEARLY_ROUGHER:
+        return [2 if short[2] else 0]
+    by_values = 0 if first_is_odder > 0 else 2
+    return axes if short[2 - by_values] else [by_values]
+
+
+def _roughness(stack: Array, axis: int) -> float:
+    """The log of the mean squared step along `axis`, among a sample of the lines that run so."""
+    lines = np.moveaxis(stack, axis, -1)
+    lines = lines[:: 1 + lines.shape[0] // 32, :: 1 + lines.shape[1] // 32].astype(np.float64)
+    steps = np.diff(np.where(np.isfinite(lines), lines, np.nan)) ** 2
+    return float(np.log(np.nansum(steps) / max(np.isfinite(steps).sum(), 1) + 1e-300))

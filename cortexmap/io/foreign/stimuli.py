@@ -8,14 +8,12 @@ import numpy as np
 from ...core import Array, CortexmapError, Table, UsageError
 from .angles import stimulus_orientation
 from .formats import opened
-from .maps import positive_frequencies
+from .maps import frequencies
 from .options import ImportOptions
 from .roles import role_by_name
 from .variables import Variable, listing
 
 LABELS = ("orientation", "spatial_frequency", "color", "phase", "eye", "category")
-_EYES = {"left": "left", "l": "left", "right": "right", "r": "right"}
-_EYES |= {"": "", "both": "", "none": "", "blank": "", "nan": ""}
 
 
 def read_stimulus_columns(
@@ -70,9 +68,7 @@ def stimulus_table(columns: dict[str, Variable], options: ImportOptions, notes: 
         if name == "orientation":
             values = stimulus_orientation(column, options, notes)
         elif name == "spatial_frequency":
-            values = positive_frequencies(column.numbers(), column, options, notes)
-        elif name == "eye":
-            values = _eyes(column)
+            values = frequencies(column.numbers(), column, octaves=options.octaves)
         elif name == "category" or not column.is_numeric:
             values = _labels(column)
         else:
@@ -97,10 +93,3 @@ def _labels(column: Variable) -> Array:
     if column.dtype.kind != "f":
         return column.values.astype(str)
     return np.array(["" if np.isnan(value) else f"{value:g}" for value in column.values.flat])
-
-
-def _eyes(column: Variable) -> Array:
-    labels = [str(label).strip().lower() for label in _labels(column).flat]
-    if unknown := sorted(set(labels) - set(_EYES)):
-        raise CortexmapError(f"{column.name} has {unknown[0]!r}. Write left, right or nothing.")
-    return np.array([_EYES[label] for label in labels])

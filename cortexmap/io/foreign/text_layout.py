@@ -126,8 +126,9 @@ def data_lines(lines: list[str], layout: Layout, notes: list[str]) -> list[str]:
         cells = [cell for cell in split(data[index], layout.delimiter) if cell]
         if not cells:
             continue
-        is_remark = layout.width > 1 and split(data[index], layout.delimiter) == cells[:1]
-        if not (_SUMMARY.fullmatch(cells[0]) or (is_remark and _is_word(cells[0]))):
+        is_remark = split(data[index], layout.delimiter) == cells[:1] and _is_word(cells[0])
+        # In a table of one column, any word may be a label.
+        if layout.width == 1 or not (is_remark or _SUMMARY.fullmatch(cells[0])):
             break
         notes.append(f"The closing line {data[index][:40]!r} is not data, and is left out.")
         del data[index:]
