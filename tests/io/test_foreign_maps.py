@@ -121,11 +121,15 @@ def test_mask_from_a_file_and_inverted(tmp_path):
     assert (features.sheet.mask == INSIDE).all()
 
 
-def test_axis_vectors_give_the_pixel_size_and_origin(tmp_path):
-    path = saved(tmp_path, orientation=DEGREES, x=np.arange(80) * 25, y=np.arange(60) * -25)
-    sheet = imported(path, length_unit="um").sheet
-    assert (sheet.shape, sheet.origin) == ((60, 80), "upper")
-    assert sheet.pixel_size == pytest.approx(0.025)
+@pytest.mark.parametrize(("left", "down", "is_grid"), [(0, 25, True), (-990, -25, False)])
+def test_axis_vectors_keep_their_coordinates(tmp_path, left, down, is_grid):
+    x, y = left + np.arange(80) * 25, np.arange(60) * down
+    features = imported(saved(tmp_path, orientation=DEGREES, x=x, y=y), length_unit="um")
+    sheet = features.sheet
+    assert (sheet.is_grid, sheet.origin) == (is_grid, "lower")
+    np.testing.assert_allclose(1000 * sheet.x, np.tile(x, 60))
+    np.testing.assert_allclose(1000 * sheet.y, np.repeat(y, 80))
+    assert angle_error(features.fields["orientation"].ravel(), DEGREES.ravel()).max() < 1e-3
 
 
 @pytest.mark.parametrize(("start", "is_grid"), [(0, True), (0.5, True), (0.2, False), (-3, False)])

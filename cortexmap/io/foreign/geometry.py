@@ -37,6 +37,8 @@ def split_positions(roles: Roles) -> Roles:
     """`roles` with ``x`` and ``y`` in the place of ``positions``."""
     roles = dict(roles)
     if "x" in roles and roles["x"] is roles.get("y"):
+        if len(roles["x"].axes) == 1:
+            raise UsageError(f"--x and --y both name {roles['x'].name}. Give each its own column.")
         roles["positions"] = roles["x"]
     if pairs := roles.pop("positions", None):
         if len(pairs.axes) != 2 or 2 not in pairs.axes:
@@ -93,11 +95,7 @@ def place_units(
     if "x" not in roles:
         return Placement(grid(valid, scale, "upper"))
     x, y = _coordinates(roles, valid.shape)
-    x, y = x * scale, y * scale
-    if valid.ndim == 2 and (step := _image_step(x, y)):
-        notes.append(f"Pixels are {step:.4g} {unit} apart. Positions count from the first pixel.")
-        return Placement(grid(valid, step, "lower" if y[1, 0] > y[0, 0] else "upper"))
-    x, y, valid = x.ravel(), y.ravel(), valid.ravel()
+    x, y, valid = x.ravel() * scale, y.ravel() * scale, valid.ravel()
     if lattice := _lattice(x, y, least_filled=1 if options.periodic else 0.5):
         step, shape, places = lattice
         mask = np.zeros(shape, bool)
@@ -133,15 +131,6 @@ def _coordinates(roles: Roles, shape: tuple[int, ...]) -> tuple[Array, Array]:
         f"{roles['y'].name} is {shape_text(y.shape)}. Give --x and --y one value for each unit "
         "(or for each column and row), or give --x none --y none."
     )
-
-
-def _image_step(x: Array, y: Array) -> float | None:
-    """The pixel size, if x grows evenly along the rows and y changes as much down the columns."""
-    step = float(x[0, -1] - x[0, 0]) / (x.shape[1] - 1)
-    rows, columns = np.arange(x.shape[0])[:, None], np.arange(x.shape[1])
-    down = step if y[1, 0] > y[0, 0] else -step
-    errors = np.maximum(np.abs(x - x[0, 0] - columns * step), np.abs(y - y[0, 0] - rows * down))
-    return step if errors.max() < _TOLERANCE * step else None
 
 
 def _lattice(
