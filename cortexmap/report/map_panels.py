@@ -97,9 +97,9 @@ def _draw_field(place: Place, view: MapView, box: tuple[float, float, float, flo
         place.canvas.add_collection(LineCollection(bars, colors=colors(angles / 180), lw=2.2))
         labels = {center - half: "0°", centers[4].real: "90°"}
     elif view.name == "tripartite":
-        for x, (zone, color) in zip((-1, 0, 1), _ZONES.items(), strict=True):
+        for line, (zone, color) in enumerate(_ZONES.items()):
             style = {"color": color, "weight": "bold", "size": 6.5, "ha": "center", "va": "center"}
-            place.canvas.text(center + 0.75 * half * x, y - 0.12 * abs(x), zone, style)
+            place.canvas.text(center, y + 0.08 - 0.12 * line, zone, style)
         labels = {}
     else:
         strip = (center - half, center + half, y - 0.04, y + 0.04)
