@@ -19,12 +19,12 @@ class Recipe(Parameters):
         default="gaussian", description="The pooling kernel; none trains the plain control."
     )
     range: float = Field(
-        default=0.08,
+        default=0.06,
         gt=0,
         description="The final lateral range: a share of the sheet's side, or units for the "
         "Mexican hat. Each kernel has its own default.",
     )
-    start_range: float = Field(default=0.12, gt=0, description="The range in the first epoch.")
+    start_range: float = Field(default=0.09, gt=0, description="The range in the first epoch.")
     decay: float = Field(
         default=1.0, ge=0, description="The range shrinks by exp(-decay) over 90% of the epochs."
     )
@@ -48,7 +48,7 @@ class Recipe(Parameters):
         description="The gain that each block's residual branch starts with.",
     )
     norm_bias: float = Field(default=0, description="The bias that the norms start with.")
-    epochs: int = Field(default=60, ge=1, le=100_000, description="Passes over the images.")
+    epochs: int = Field(default=30, ge=1, le=100_000, description="Passes over the images.")
     batch_size: int = Field(
         default=256, ge=2, description="The most images in a step, over all ranks."
     )
@@ -66,7 +66,7 @@ class Recipe(Parameters):
         default=0.35, gt=0, le=1, description="The least area that a crop keeps."
     )
     rotation: float = Field(
-        default=0, ge=0, le=180, description="The largest random turn, in degrees."
+        default=30, ge=0, le=180, description="The largest random turn, in degrees."
     )
     flip: bool = Field(default=True, description="Mirror half of the images.")
     half_weights: bool = Field(default=True, description="Store the convolutions as float16.")
