@@ -26,6 +26,7 @@ from .wiring_weights import MIN_CHANNELS, SAMPLED_UNITS, Length, channel_lengths
 
 _WEIGHT_MEASURES = (
     "weight_length",
+    "strength_matched_length",
     "aligned_weight_length",
     "feedforward_length",
     "lateral_length",
@@ -74,7 +75,10 @@ def analyze_wiring(
         )
     result.settings["findings"] = [_finding(network.name, result.measures)]
     if result.measures["lateral_length"].value is not None and network.seed is None:
-        result.notes.append("Pooling alone changes these lengths: set them beside --untrained.")
+        result.notes.append(
+            "Pooling alone changes these lengths: set them beside --untrained. An off-center "
+            "window lifts weight_length above chance; strength_matched_length shows how far."
+        )
     return result
 
 
@@ -101,9 +105,13 @@ def _from_weights(network: Network, rng: np.random.Generator) -> Findings:
             else "the sheets are not consecutive residual blocks with a unit at each image position"
         )
         return Findings(measures=dict.fromkeys(_WEIGHT_MEASURES, Measure.withheld(reason)))
+    absent = "the network has no lateral connections" if on_grids else "it needs grids of channels"
+    found = {
+        name: [one[name] for one in layers.values() if name in one] for name in _WEIGHT_MEASURES
+    }
     measures = {
-        name: _mean_over_layers([lengths[name] for lengths in layers.values() if name in lengths])
-        for name in _WEIGHT_MEASURES
+        name: _mean_over_layers(lengths) if lengths else Measure.withheld(absent)
+        for name, lengths in found.items()
     }
     table = {"layer": np.array(list(layers))}
     missing = Length(np.nan, np.nan)
@@ -125,8 +133,6 @@ def _from_weights(network: Network, rng: np.random.Generator) -> Findings:
 
 
 def _mean_over_layers(lengths: list[Length]) -> Measure:
-    if not lengths:
-        return Measure.withheld("the network has no lateral connections")
     value = float(np.mean([length.value for length in lengths]))
     margin = 1.96 * float(np.linalg.norm([item.standard_error for item in lengths])) / len(lengths)
     return Measure(

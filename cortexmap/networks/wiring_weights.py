@@ -34,10 +34,12 @@ class Length:
 @torch.no_grad()
 def channel_lengths(network: Network) -> dict[str, dict[str, Length]]:
     """For each layer of weights between two grids of channels, its lengths by measure."""
-    return {
+    layers = {
         name: _layer_lengths(layer, _gain(norm, _channels(layer)[0]))
         for name, layer, norm in _weight_layers(network)
     }
+    # A layer that is pruned away, or whose gain is zero, has no wire to average over.
+    return {name: item for name, item in layers.items() if np.isfinite(item["weight_length"].value)}
 
 
 def unit_lengths(network: Network, rng: np.random.Generator) -> dict[str, dict[str, Length]]:
@@ -56,10 +58,11 @@ def unit_lengths(network: Network, rng: np.random.Generator) -> dict[str, dict[s
 
 
 def _weight_layers(network: Network) -> Iterator[tuple[str, nn.Module, nn.Module | None]]:
-    """Each layer that joins two sheets, with the module that is registered next after it."""
-    parts = list(_parts(network.model, ""))
+    """Each layer that joins two sheets, with the layer or norm that runs next after it."""
+    listed = dict(_parts(network.model, ""))
+    parts = [(name, listed[name]) for name in Probe(network).calls if name in listed]
     layers = [
-        (name or WHOLE_MODEL, layer, following)
+        (name, layer, following)
         for (name, layer), (_, following) in itertools.pairwise([*parts, ("", None)])
         if isinstance(layer, PooledConv | nn.Conv2d | nn.Linear)
     ]
@@ -73,7 +76,7 @@ def _weight_layers(network: Network) -> Iterator[tuple[str, nn.Module, nn.Module
 
 def _parts(module: nn.Module, name: str) -> Iterator[tuple[str, nn.Module]]:
     if isinstance(module, PooledConv | nn.Conv2d | nn.Linear | _BatchNorm):
-        yield name, module
+        yield name or WHOLE_MODEL, module
         return
     for child_name, child in module.named_children():
         yield from _parts(child, f"{name}.{child_name}".lstrip("."))
@@ -82,8 +85,14 @@ def _parts(module: nn.Module, name: str) -> Iterator[tuple[str, nn.Module]]:
 def _channels(layer: nn.Module) -> tuple[int, int]:
     """Outputs and inputs."""
     layer = layer.conv if isinstance(layer, PooledConv) else layer
-    outputs, inputs = layer.get_parameter("weight").shape[:2]
+    outputs, inputs = _weight(layer).shape[:2]
     return outputs, inputs * getattr(layer, "groups", 1)
+
+
+def _weight(layer: nn.Module) -> Tensor:
+    """Under pruning or weight normalization it is computed, and is no parameter."""
+    assert isinstance(layer.weight, Tensor)
+    return layer.weight
 
 
 def _gain(norm: nn.Module | None, channels: int) -> Tensor:
@@ -100,7 +109,7 @@ def _gain(norm: nn.Module | None, channels: int) -> Tensor:
 
 def _taps(layer: nn.Module) -> Tensor:
     """(outputs, inputs, image offsets), with zeros between a grouped convolution's groups."""
-    weight = layer.get_parameter("weight").float()
+    weight = _weight(layer)
     weight = weight.reshape(*weight.shape[:2], -1)
     if (groups := getattr(layer, "groups", 1)) == 1:
         return weight
@@ -124,8 +133,10 @@ def _layer_lengths(layer: nn.Module, gain: Tensor) -> dict[str, Length]:
         lengths["feedforward_length"] = _mean_length(direct.norm(dim=2), target, adjacent)
         lengths["lateral_length"] = _lateral_length(pool.own, pool.previous, target, adjacent)
     strength = effective.norm(dim=2) * gain.abs()[:, None]
+    unspecific = torch.outer(strength.sum(dim=1), strength.sum(dim=0) / strength.sum())
     return {
         "weight_length": _mean_length(strength, target, adjacent),
+        "strength_matched_length": _mean_length(unspecific, target, adjacent),
         "aligned_weight_length": _mean_length(strength, target, source.positions),
         **lengths,
     }

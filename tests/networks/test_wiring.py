@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from small_networks import conv_stack, resnet_weights, small_llcnn, write_positions, write_tdann
 from torch import nn
+from torch.nn.utils import prune
 
 from cortexmap.core import CortexmapError, Result, UsageError
 from cortexmap.networks import wiring_weights
@@ -160,3 +161,48 @@ def test_the_command_on_the_bundled_network(shell):
     measures = Result.from_record(record).measures
     assert measures["lateral_length"].value < measures["lateral_length"].chance
     assert measures["activity_length"].value < measures["activity_length"].chance
+
+
+def test_matched_strengths_tell_strong_places_from_nearby_partners():
+    far_rows = lengths_of(np.outer(grid(6)[:, 1] > 0.5, np.ones(36)))
+    assert far_rows["weight_length"].value > 1.3
+    assert far_rows["strength_matched_length"].value == pytest.approx(
+        far_rows["weight_length"].value
+    )
+    one_to_one = lengths_of(np.eye(36))["strength_matched_length"]
+    assert one_to_one.value == pytest.approx(one_to_one.chance)
+
+
+def test_the_off_center_window_alone_lifts_the_length_above_chance():
+    def excess(centered):
+        model = small_llcnn(range=0.1, centered=centered)
+        layers = channel_lengths(load_network(model, untrained=True))
+        length = layers["layer1.1.conv1"]["weight_length"]
+        return length.value - length.chance
+
+    assert excess(centered=False) > 0.1 > 2 * abs(excess(centered=True))
+
+
+def test_pruned_connections_are_no_wire():
+    model = conv_stack(16, 16, 16)
+    prune.custom_from_mask(model[1], "weight", torch.eye(16)[:, :, None, None])
+    prune.custom_from_mask(model[2], "weight", torch.zeros(16, 16, 1, 1))
+    result = analyze_wiring(load_network(model, size=8))
+    assert result.measures["weight_length"].value == pytest.approx(1)
+
+
+class NormsListedLast(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.stem, self.first, self.second, self.unused = conv_stack(16, 16, 16, 16)
+        self.norm = nn.BatchNorm2d(16)
+        self.norm.weight.data = (torch.arange(16) < 4).float()
+
+    def forward(self, images):
+        return self.second(self.norm(self.first(self.stem(images))))
+
+
+def test_a_norm_belongs_to_the_layer_that_it_follows_in_the_pass():
+    layers = channel_lengths(load_network(NormsListedLast(), size=8))
+    assert list(layers) == ["first", "second"]
+    assert layers["first"]["weight_length"].value < 0.85 < layers["second"]["weight_length"].value
