@@ -48,14 +48,17 @@ class Stimuli:
 def image_folder(
     folder: str | os.PathLike[str], size: int, *, name: str = "", crop: bool = False
 ) -> Stimuli:
-    """Every image under `folder`. Its ``category`` is the folder that it lies in."""
+    """Every image under `folder`. Its ``category`` is the folder that it lies in.
+
+    A last folder that all share, as in ``cats/images`` and ``dogs/images``, is passed over.
+    """
     root = Path(folder)
     files = find_images(root)
     own_name = root.resolve().name
-    table = {
-        "category": _text([Path(file).parent.name or own_name for file in files]),
-        "name": _text(files),
-    }
+    places = [Path(file).parent for file in files]
+    while len(distinct := set(places)) > 1 and len({place.name for place in distinct}) == 1:
+        places = [place.parent for place in places]
+    table = {"category": _text([place.name or own_name for place in places]), "name": _text(files)}
     pictures = [partial(load_cropped if crop else load_fitted, root / file, size) for file in files]
     return Stimuli(name or str(_text([own_name])[0]), size, table, pictures)
 

@@ -10,6 +10,7 @@ from PIL import Image
 from cortexmap.core import CortexmapError, UsageError
 from cortexmap.stimuli.choosing import load_stimuli
 from cortexmap.stimuli.images import find_images, fit_image, load_cropped, load_fitted, open_image
+from cortexmap.stimuli.sets import image_folder
 
 PICTURE = np.kron(np.random.default_rng(0).integers(0, 256, (2, 3, 3)), np.ones((16, 16, 1)))
 PICTURE = PICTURE.astype(np.uint8)
@@ -143,3 +144,10 @@ def test_stimuli_that_are_not_there(tmp_path):
         load_stimuli("grating", 16)
     with pytest.raises(UsageError, match="empty"):
         load_stimuli("", 16)
+
+
+def test_a_last_folder_that_every_category_has_is_no_category(tmp_path):
+    for category in ("cats", "dogs"):
+        (tmp_path / category / "images").mkdir(parents=True)
+        Image.new("RGB", (4, 4)).save(tmp_path / category / "images" / "a.png")
+    assert image_folder(tmp_path, 8).table["category"].tolist() == ["cats", "dogs"]
