@@ -1,6 +1,6 @@
 """How often `compare` ranks the model that made a map first, and how often it rules it out.
 
-Usage: python benchmarks/confusion.py [--maps 25] [--first-seed 500] [--jobs 2]
+Usage: python benchmarks/confusion.py [--maps 20] [--first-seed 500] [--jobs 2]
 """
 
 import argparse
@@ -51,7 +51,7 @@ def rates(trials: list[tuple[str, Verdicts]]) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--maps", type=int, default=25, help="for each model")
+    parser.add_argument("--maps", type=int, default=20, help="for each model")
     parser.add_argument("--first-seed", type=int, default=500)
     parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
