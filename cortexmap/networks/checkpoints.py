@@ -18,11 +18,13 @@ from ..io.destination import PathLike
 from ..io.reading import require_file
 
 _FIRST_SAFE_TORCH = "2.10"
-_CONTAINERS = ("state_dict", "model_state_dict", "model")
+_CONTAINERS = ("state_dict", "model_state_dict", "model_state", "model", "net")
 _WRAPPER_PREFIX = re.compile(r"^(module\.|_orig_mod\.)+")
 _NUMPY_NAMES = ("multiarray.scalar", "multiarray._reconstruct", "numeric._frombuffer")
 BOOKKEEPING = (
     "argparse.Namespace",
+    "pathlib.PosixPath",
+    "pathlib.WindowsPath",
     "numpy.dtype",
     "numpy.ndarray",
     *(f"numpy.{core}.{name}" for core in ("core", "_core") for name in _NUMPY_NAMES),
@@ -69,6 +71,10 @@ def weights_in(checkpoint: Mapping[str, Any]) -> dict[str, Tensor]:
 def load_weights(model: nn.Module, weights: Mapping[str, Tensor], *, what: str) -> None:
     """Load every weight of `model`, or say how they differ. `what` names the file and the model."""
     expected = model.state_dict()
+    # Lightning and its like hold the model in an attribute, whose name starts every key.
+    inner = {key.partition(".")[2]: item for key, item in weights.items()}
+    if len({key.partition(".")[0] for key in weights}) == 1 and inner.keys() <= expected.keys():
+        weights = inner
     missing = [key for key in expected if key not in weights and "num_batches_tracked" not in key]
     problems = {
         "missing": missing,
@@ -76,7 +82,8 @@ def load_weights(model: nn.Module, weights: Mapping[str, Tensor], *, what: str) 
         "of the wrong shape": [
             key for key in weights if key in expected and weights[key].shape != expected[key].shape
         ],
-        "not finite": [key for key, item in weights.items() if not item.isfinite().all()],
+        # Infinity is left alone, as attention masks hold it.
+        "not a number": [key for key, item in weights.items() if item.isnan().any()],
     }
     found = [f"{len(keys)} {kind}, such as {keys[0]}" for kind, keys in problems.items() if keys]
     if found:

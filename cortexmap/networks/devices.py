@@ -43,6 +43,14 @@ def running_on(name: str, model: torch.nn.Module) -> Iterator[torch.device]:
             weight.requires_grad_()
 
 
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Draw the CPU's random numbers from `seed`, and leave the caller's as they were."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield
+
+
 def _count(kind: str) -> int:
     if kind == "cuda":
         return torch.cuda.device_count() if torch.cuda.is_available() else 0

@@ -16,6 +16,7 @@ from .llcnn import SheetStack
 
 WHOLE_MODEL = "output"
 """The layer name of the model itself."""
+USUAL_SIZE = 224
 IMAGENET_STATISTICS = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 
 
@@ -25,7 +26,7 @@ class Network:
 
     name: str
     model: nn.Module
-    input_size: int = 224
+    input_size: int = USUAL_SIZE
     statistics: tuple[tuple[float, ...], tuple[float, ...]] | None = None
     """The mean and standard deviation of each color, if `model` wants standardized pixels."""
     classes: tuple[str, ...] = ()

@@ -98,4 +98,17 @@ def with_sheets(
         else:
             reach = stack.reach if stack else None
             readouts[layer] = Readout.on_grid(modules, output, tiles=tiles, reach=reach)
-    return replace(network, readouts=readouts, tokens_first=frozenset(probe.tokens_first))
+    notes = (*network.notes, *_linear_layer_note(probe, readouts))
+    return replace(
+        network, readouts=readouts, tokens_first=frozenset(probe.tokens_first), notes=notes
+    )
+
+
+def _linear_layer_note(probe: Probe, readouts: Mapping[str, Readout]) -> Iterator[str]:
+    first = next(iter(probe.calls))
+    averaged = first in readouts and readouts[first].layout == "channels"
+    if averaged and type(probe.network.modules[first]) is nn.Conv2d:
+        yield (
+            f"The layer {first!r} is linear in the pixels, so its mean over an image shows little "
+            "but the mean color. For its tuning, give --layers the ReLU or block that follows it."
+        )

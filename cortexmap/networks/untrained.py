@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
+from .devices import seeded
 from .network import Network
 
 _CALIBRATION_BATCHES = 4
@@ -26,8 +27,7 @@ def untrained(network: Network, *, seed: int = 0) -> Network:
         seed=seed,
         weights_sha256=None,
     )
-    with torch.random.fork_rng(devices=[]), torch.no_grad():
-        torch.default_generator.manual_seed(seed)
+    with seeded(seed), torch.no_grad():
         _redraw(fresh.model)
         _calibrate(fresh)
     return fresh

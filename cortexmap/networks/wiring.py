@@ -214,4 +214,5 @@ def _mean_over_images(values: Array, unit: str) -> Measure:
     if len(real) < 2:
         return Measure(value=mean, chance=chance, unit=unit)
     margin = float(stdtrit(len(real) - 1, 0.975) * real.std(ddof=1) / np.sqrt(len(real)))
-    return Measure(value=mean, low=mean - margin, high=mean + margin, chance=chance, unit=unit)
+    low = max(mean - margin, 0)
+    return Measure(value=mean, low=low, high=mean + margin, chance=chance, unit=unit)

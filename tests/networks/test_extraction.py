@@ -211,3 +211,10 @@ def test_the_command_with_a_model_that_prints(shell, tmp_path):
     data = read(tmp_path / record["file"]).sheets["0"]
     assert data.stimuli["category"].tolist() == ["faces é"] * 2 + ["cars"] * 3
     assert data.sheet.shape == (3, 4)
+
+
+def test_averaging_a_first_convolution_gets_a_warning():
+    model = nn.Sequential(nn.Conv2d(3, 4, 3), nn.ReLU())
+    for options, warned in [({}, True), ({"layers": "1"}, False), ({"layout": "tiles"}, False)]:
+        notes = load_network(model, size=8, **options).notes
+        assert any("linear in the pixels" in note for note in notes) == warned

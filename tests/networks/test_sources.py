@@ -56,6 +56,8 @@ def test_tdann_positions_that_are_missing_or_wrong(tmp_path):
     spec, folder = write_tdann(tmp_path / "a.torch", resnet_weights()), tmp_path / "positions"
     with pytest.raises(UsageError, match="--positions"):
         load_network(spec)
+    listed = {sheet["name"]: sheet["units"] for sheet in describe_network(spec, size=32)["sheets"]}
+    assert len(listed) == 8 and listed["layer2.0"] == 16 * 4 * 4
     write_positions(folder, "layer4.1", (32, 1, 1), side=70)
     assert "where TDANN's spans 70" in load_network(spec, positions=folder, size=32).notes[-1]
     with pytest.raises(UsageError, match=r"no file for layer3\.0"):
@@ -133,7 +135,7 @@ def test_llcnn_files_of_both_kinds_give_the_same_responses(tmp_path):
     model = small_llcnn(kernel="mean", range=0.5)
     state = {f"module.{name}": tensor for name, tensor in model.state_dict().items()}
     extras = {"best_acc1": np.float32(1), "history": np.ones(2), "args": argparse.Namespace(lr=1)}
-    torch.save({"state_dict": state, **extras}, tmp_path / "theirs.pt")
+    torch.save({"state_dict": state, "folder": tmp_path, **extras}, tmp_path / "theirs.pt")
     ours = save_llcnn(model, tmp_path / "ours.safetensors")
     theirs = load_network(f"llcnn:{tmp_path / 'theirs.pt'}", kernel="mean", range=0.5, size=16)
     close(theirs.respond(IMAGES), load_network(ours).respond(IMAGES))
@@ -193,6 +195,7 @@ def test_a_python_factory_takes_weights_and_normalization(tmp_path, monkeypatch)
     ("spec", "options", "message"),
     [
         ("timm:resnet18", {}, "NETWORK is one of"),
+        (".", {}, "Give images with --stimuli"),
         ("hf:", {}, "Nothing follows"),
         ("hf:not a name", {}, "OWNER/MODEL"),
         ("python:module", {}, "names no factory"),
@@ -221,7 +224,7 @@ def test_weights_that_do_not_fit_are_listed(tmp_path):
     weights = resnet_weights() | {"extra": torch.ones(1), "fc.bias": torch.full((10,), torch.nan)}
     del weights["bn1.bias"]
     torch.save(weights, tmp_path / "a.pt")
-    with pytest.raises(CortexmapError, match=r"missing.*bn1\.bias.*unexpected.*not finite"):
+    with pytest.raises(CortexmapError, match=r"missing.*bn1\.bias.*unexpected.*not a number"):
         load_network(f"toponets:{tmp_path / 'a.pt'}")
 
 
@@ -251,3 +254,51 @@ def test_an_old_torch_reads_no_pickle(tmp_path, monkeypatch):
     monkeypatch.setattr(checkpoints.torch, "__version__", "2.9.1")
     with pytest.raises(CortexmapError, match=r"Upgrade torch to 2\.10"):
         read_checkpoint(tmp_path / "a.pt")
+
+
+def test_factory_files_with_one_name_stay_apart(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    for width in (4, 9):
+        file = tmp_path / str(width) / "json.py"
+        file.parent.mkdir()
+        file.write_text(f"import torch\nbuild = lambda: torch.nn.Conv2d(3, {width}, 1)\n")
+        assert load_network(f"python:{file}:build", size=8).sheets["output"].size == width
+
+
+def test_a_wrapped_half_precision_model_takes_prefixed_weights_with_a_mask(tmp_path):
+    model = torch.nn.Conv2d(3, 1, 1, bias=False).half()
+    model.register_buffer("mask", torch.tensor([-torch.inf]))
+    state = {"model.weight": torch.eye(3)[:1, :, None, None], "model.mask": model.mask}
+    torch.save({"state_dict": state}, tmp_path / "a.ckpt")
+    network = load_network(torch.nn.DataParallel(model), weights=tmp_path / "a.ckpt", size=32)
+    close(network.respond(IMAGES)["output"][:, 0], IMAGES[:, 0].mean(dim=(1, 2)))
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [("", "{x} {y}"), ("# x,y", "{x},{y}"), ("Y\tX", "{y}\t{x}"), (',"x","y"', "7,{x},{y}")],
+)
+def test_positions_in_text_are_found_by_their_headings(tmp_path, header, row):
+    rows = [row.format(x=x, y=y) for x, y in [(1, 2.5), (-3, 4e-3)]]
+    (tmp_path / "a.csv").write_text("\n".join([header, *rows]))
+    assert read_positions(str(tmp_path), []).by_layer["a"].tolist() == [[1, 2.5], [-3, 4e-3]]
+
+
+def test_a_version_file_marks_bare_coordinates_as_tdanns(tmp_path):
+    np.savez(tmp_path / "layer4.1.npz", coordinates=10 * np.eye(2))
+    assert read_positions(str(tmp_path), []).by_layer["layer4.1"].max() == 10
+    (tmp_path / "version.txt").write_text("1")
+    assert read_positions(str(tmp_path), []).by_layer["layer4.1"].max() == 70
+
+
+def test_lazy_layers_get_repeatable_weights():
+    first, again = (load_network(torch.nn.LazyConv2d(4, 1), size=8) for _ in range(2))
+    assert first.weights_sha256 == again.weights_sha256
+    assert first.sheets["output"].size == 4
+
+
+def test_a_script_that_exits_when_imported_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "script.py").write_text("raise SystemExit(2)")
+    with pytest.raises(CortexmapError, match=r"script\.py:build ended the program"):
+        load_network(f"python:{tmp_path / 'script.py'}:build")

@@ -41,7 +41,7 @@ def load_network(
     if chosen.layout and chosen.positions:
         raise UsageError("--layout and --positions both say where units lie. Give only one.")
     network = _open(spec, chosen)
-    network.model.cpu().eval()
+    network.model.cpu().float().eval()
     placed = read_positions(chosen.positions, chosen.layer_names)
     network = replace(
         network,
@@ -64,6 +64,11 @@ def load_network(
 
 def describe_network(spec: PathLike | nn.Module | None = None, **options: Any) -> Record:
     """A record of kind ``network`` that lists the sheets and the preprocessing."""
+    notes = []
+    is_tdann = not isinstance(spec, nn.Module) and _prefix(spec or "") == "tdann"
+    if is_tdann and not (options.get("positions") or options.get("layout")):
+        options["layout"] = "tiles"
+        notes.append("The units are listed as tiles. Their true places need --positions FOLDER.")
     network = load_network(spec, **options)
     mean, deviation = network.statistics or (None, None)
     sheets = [
@@ -87,7 +92,7 @@ def describe_network(spec: PathLike | nn.Module | None = None, **options: Any) -
             "input_mean": mean,
             "input_std": deviation,
             "sheets": sheets,
-            "notes": network.notes,
+            "notes": [*network.notes, *notes],
         }
     )
     return record
@@ -112,6 +117,10 @@ def _open(spec: PathLike | nn.Module | None, options: NetworkOptions) -> Network
             raise UsageError(f"Nothing follows {spec!r}. NETWORK is one of: {NETWORK_HELP}")
         # A shell does not expand a tilde that follows a colon.
         return SOURCES[prefix](os.path.expanduser(rest), options)  # noqa: PTH111
+    if Path(spec).is_dir():
+        raise UsageError(
+            f"{spec} is a folder. Give images with --stimuli. NETWORK is one of: {NETWORK_HELP}"
+        )
     if not Path(spec).exists():
         failure = UsageError if prefix else CortexmapError
         raise failure(f"{spec} does not exist. NETWORK is one of: {NETWORK_HELP}")

@@ -46,7 +46,7 @@ def read_positions(path: str | None, layers: list[str]) -> Positions:
     rescaled = []
     for layer, file in files.items():
         positions, is_tdann = _read(file)
-        if is_tdann and layer in _TDANN_SCALES:
+        if layer in _TDANN_SCALES and (is_tdann or file.with_name("version.txt").exists()):
             factor, side = _TDANN_SCALES[layer]
             if _version(file.parent) == 1:
                 positions = positions * factor
@@ -98,8 +98,7 @@ def _read(file: Path) -> tuple[Array, bool]:
         elif file.suffix == ".npy":
             values, is_tdann = np.load(file, mmap_mode="r"), False
         else:
-            lines = file.read_text(encoding="utf-8-sig").lower().replace(" ", "").split()
-            values, is_tdann = np.array([line.split(",") for line in lines if line != "x,y"]), False
+            values, is_tdann = _columns_of_text(file), False
         positions = np.array(values, np.float64)
         if positions.shape[1:] != (2,) or not positions.size or not np.isfinite(positions).all():
             raise ValueError(f"its shape is {positions.shape}, or a value is not finite")
@@ -117,6 +116,17 @@ def _read(file: Path) -> tuple[Array, bool]:
             "a row for each unit; in an .npz file, under the name 'coordinates'."
         ) from error
     return positions, is_tdann
+
+
+def _columns_of_text(file: Path) -> Array:
+    """The columns headed x and y, or all of them if none is."""
+    lines = file.read_text(encoding="utf-8-sig").lower().replace('"', "").strip().splitlines()
+    delimiter = "," if "," in lines[0] else None
+    headings = [cell.strip() for cell in lines[0].removeprefix("#").split(delimiter)]
+    if {"x", "y"} <= set(headings) and lines[1:]:
+        columns = headings.index("x"), headings.index("y")
+        return np.loadtxt(lines[1:], delimiter=delimiter, usecols=columns, ndmin=2)
+    return np.loadtxt(lines, delimiter=delimiter, ndmin=2)
 
 
 class _InertUnpickler(pickle.Unpickler):

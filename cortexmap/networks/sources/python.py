@@ -5,16 +5,21 @@ import sys
 from contextlib import redirect_stdout
 from dataclasses import replace
 from importlib import import_module
+from importlib.util import module_from_spec, spec_from_file_location
+from operator import attrgetter
 from pathlib import Path
+from types import ModuleType
 
 import torch
 from torch import nn
 
 from ...core import CortexmapError, UsageError
 from ..checkpoints import load_weights, read_checkpoint, weights_in
+from ..devices import seeded
 from ..llcnn import LLCNN
-from ..network import IMAGENET_STATISTICS, Network
+from ..network import IMAGENET_STATISTICS, USUAL_SIZE, Network
 from ..options import NetworkOptions
+from ..probing import Probe
 from .lateral import from_llcnn
 
 
@@ -26,15 +31,18 @@ def load(target: str, options: NetworkOptions) -> Network:
             "python:FILE.py:FACTORY, where FACTORY() returns a torch model."
         )
     # An installed command does not look in the working folder by itself.
-    folder = Path(module).parent if module.endswith(".py") else Path()
-    module = Path(module).stem if module.endswith(".py") else module
+    is_file = module.endswith(".py")
+    folder = Path(module).parent if is_file else Path()
     if (place := str(folder.resolve())) not in sys.path:
         sys.path.insert(0, place)
     try:
-        # Records go to stdout, and the seed makes a factory's random weights repeatable.
-        with redirect_stdout(sys.stderr), torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(0)
-            model = getattr(import_module(module), factory)()
+        with redirect_stdout(sys.stderr), seeded(0):  # Records go to stdout.
+            model = attrgetter(factory)(_run_file(module) if is_file else import_module(module))()
+    except SystemExit as error:
+        raise CortexmapError(
+            f"python:{target} ended the program. If it reads the command line when imported, put "
+            "that under `if __name__ == '__main__':`."
+        ) from error
     except Exception as error:  # This is the user's code.
         raise CortexmapError(
             f"python:{target} failed ({type(error).__name__}: {error}). The module must be in "
@@ -44,7 +52,17 @@ def load(target: str, options: NetworkOptions) -> Network:
         raise CortexmapError(
             f"python:{target} returned a {type(model).__name__}; a torch.nn.Module is needed."
         )
-    return wrap(model, f"{module}.{factory}", options)
+    return wrap(model, f"{Path(module).stem if is_file else module}.{factory}", options)
+
+
+def _run_file(path: str) -> ModuleType:
+    """Under a name of its own, as another folder or package may have a module with this stem."""
+    name = f"_factory_{hashlib.sha256(bytes(Path(path).resolve())).hexdigest()[:8]}"
+    spec = spec_from_file_location(name, path)
+    assert spec and spec.loader
+    sys.modules[name] = module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
 
 
 def wrap(model: nn.Module, name: str, options: NetworkOptions) -> Network:
@@ -52,6 +70,11 @@ def wrap(model: nn.Module, name: str, options: NetworkOptions) -> Network:
         raise CortexmapError(
             f"{name} is TorchScript, whose layers cannot be recorded. Give the plain model."
         )
+    if isinstance(model, nn.DataParallel):
+        model = model.module
+    if any(map(nn.parameter.is_lazy, model.parameters())):
+        with seeded(0):  # Lazy layers draw their weights in their first pass.
+            Probe(Network(name=name, model=model.eval(), input_size=options.size or USUAL_SIZE))
     if options.weights is not None:
         weights = weights_in(read_checkpoint(options.weights))
         load_weights(model, weights, what=f"{name} ({options.weights})")

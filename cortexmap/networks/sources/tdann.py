@@ -37,7 +37,7 @@ def load(path: str, options: NetworkOptions) -> Network:
         statistics=IMAGENET_STATISTICS,
         classifies="fc.weight" in weights,
         needs_positions=True,
-        usual_layers=STAGES,
+        usual_layers=tuple(f"{stage}.{block}" for stage in STAGES for block in (0, 1)),
         weights_sha256=file_sha256(path),
     )
 
