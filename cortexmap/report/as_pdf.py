@@ -32,8 +32,10 @@ def to_pdf(document: Document, renderings: Mapping[Picture, Rendering]) -> bytes
         story.append(_text("This report is incomplete.", 11, _BOLD, textColor="#b3261e"))
         story += _flowables(Bullets(document.alerts), renderings)
     for section in document.sections:
+        # A heading stays with a picture, or with the first lines of anything else.
+        with_picture = isinstance(section.blocks[0], Picture)
         story.append(platypus.CondPageBreak(90))
-        story.append(_text(section.title, 11.5, _BOLD, spaceBefore=14))
+        story.append(_text(section.title, 11.5, _BOLD, spaceBefore=14, keepWithNext=with_picture))
         for block in section.blocks:
             story += _flowables(block, renderings)
     output = io.BytesIO()

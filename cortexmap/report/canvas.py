@@ -56,14 +56,14 @@ class Place:
         center, baseline = self.left + self.width / 2, self.bottom + self.height - 0.33
         self.canvas.text(center, baseline, "\n".join(lines), ha="center", va="bottom")
 
-    def axes(self, left_margin: float = 0.58) -> Axes:
+    def axes(self) -> Axes:
         """Axes with room for a title and labels."""
         figure_height = self.canvas.get_ylim()[1]
         axes = self.canvas.figure.add_axes(
             (
-                (self.left + left_margin) / WIDTH,
+                (self.left + 0.58) / WIDTH,
                 (self.bottom + 0.45) / figure_height,
-                (self.width - left_margin - 0.15) / WIDTH,
+                (self.width - 0.73) / WIDTH,
                 (self.height - 0.85) / figure_height,
             )
         )

@@ -1,8 +1,10 @@
 """Each measure of a map against its ensembles and the animal range."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from matplotlib.ticker import MaxNLocator
 
 from ..core import Result
 from .canvas import ACCENT, GRAY, PALETTE, WIDTH, Panel, Place
@@ -13,6 +15,7 @@ ENSEMBLES_CAPTION = (
     "The orange mark is this map, measured like for like."
 )
 _LABELS_WIDTH = 1.25
+_ROW = 0.16
 _ACROSS = 5
 _MAX_MEASURES = 20
 
@@ -26,6 +29,8 @@ def ensemble_panels(comparison: Result) -> list[Panel]:
             continue
         columns = (table[key] for key in ("measure", label, "low", "mean", "high", "value"))
         for measure, group, low, mean, high, value in zip(*columns, strict=True):
+            if np.isnan(low):
+                continue
             rows.setdefault(measure, {})[group] = PALETTE[color], low, mean, high, value
             order += [] if group in order else [group]
     measures = list(rows)[:_MAX_MEASURES]
@@ -37,7 +42,7 @@ def ensemble_panels(comparison: Result) -> list[Panel]:
             labeled = name == shown[0]
             width = (WIDTH - _LABELS_WIDTH) / _ACROSS + labeled * _LABELS_WIDTH
             draw = partial(_draw, name, rows[name], groups, labeled)
-            panels.append(Panel(width, 0.9 + 0.16 * len(groups), draw, labeled))
+            panels.append(Panel(width, 0.75 + _ROW * len(groups), draw, labeled))
     return panels
 
 
@@ -48,22 +53,27 @@ def _draw(
     labeled: bool,
     place: Place,
 ) -> None:
-    indent = labeled * _LABELS_WIDTH
-    plot = Place(
-        place.canvas, place.left + indent, place.bottom, place.width - indent, place.height
-    )
+    # Drawn on the canvas: a report has up to a hundred of these, and real axes are slow to make.
+    canvas, indent = place.canvas, labeled * _LABELS_WIDTH
+    plot = replace(place, left=place.left + indent, width=place.width - indent)
     plot.title(words(measure))
-    axes = plot.axes(left_margin=0.1)
-    heights = [groups.index(group) for group in rows]
-    colors, low, mean, high, value = zip(*rows.values(), strict=True)
-    axes.hlines(heights, low, high, colors=colors, lw=5, alpha=0.35)
-    axes.scatter(mean, heights, c=colors, marker="|", s=30, lw=1)
-    axes.scatter(value, heights, c=ACCENT, marker="D", s=9, zorder=3)
-    axes.set_ylim(len(groups) - 0.4, -0.6)
-    axes.locator_params(axis="x", nbins=3)
-    axes.spines["left"].set_visible(False)
-    if labeled:
-        axes.set_yticks(np.arange(len(groups)), [group[:22] for group in groups])
-        axes.tick_params(axis="y", length=0, color=GRAY)
-    else:
-        axes.set_yticks([])
+    left, right, base = plot.left + 0.12, plot.left + plot.width - 0.18, plot.bottom + 0.3
+    y_of = dict(zip(groups, base + _ROW * (np.arange(len(groups))[::-1] + 0.7), strict=True))
+    y = [y_of[group] for group in rows]
+    colors = [row[0] for row in rows.values()]
+    numbers = np.array([row[1:] for row in rows.values()], float).T
+    least, most = np.nanmin(numbers), np.nanmax(numbers)
+    margin = 0.05 * (most - least) or 0.5
+    span = least - margin, most + margin
+    low, mean, high, value = np.interp(numbers, span, (left, right))
+    canvas.hlines(y, low, high, colors=colors, lw=5, alpha=0.35)
+    canvas.scatter(mean, y, c=colors, marker="|", s=30, lw=1)
+    canvas.plot(value, y, "D", color=ACCENT, markersize=3)
+    ticks = [tick for tick in MaxNLocator(3).tick_values(*span) if span[0] <= tick <= span[1]]
+    places = np.interp(ticks, span, (left, right))
+    canvas.plot([left, right], [base, base], color=GRAY, lw=0.6)
+    canvas.plot(places, np.full(len(ticks), base), ls="", marker=3, color=GRAY, markersize=3)
+    for x, tick in zip(places, ticks, strict=True):
+        canvas.text(x, base - 0.08, f"{round(tick, 9) + 0:g}", size=7, ha="center", va="top")
+    for group in groups if labeled else ():
+        canvas.text(left - 0.06, y_of[group], group[-24:], size=7, ha="right", va="center")

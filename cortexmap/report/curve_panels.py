@@ -42,7 +42,18 @@ def result_curves(results: Sequence[Result]) -> list[Panel]:
                 panels.setdefault(title, {})[sheet] = table
     colors = dict(zip(sheets, cycle(PALETTE)))
     unit = results[0].length_unit
-    return [curve_panel(title, lines, unit, colors) for title, lines in panels.items()]
+    # The sheets keep their colors, so one legend serves.
+    keyed = next((title for title, lines in panels.items() if lines.keys() == colors.keys()), None)
+    return [
+        curve_panel(
+            title,
+            lines,
+            unit,
+            colors,
+            legend=keyed in (None, title) or not lines.keys() <= colors.keys(),
+        )
+        for title, lines in panels.items()
+    ]
 
 
 def _groups(table: Table) -> dict[str, Table]:
@@ -58,6 +69,8 @@ def curve_panel(
     lines: Mapping[str, Table],
     length_unit: str | None = None,
     colors: Mapping[str, str] | None = None,
+    *,
+    legend: bool = True,
 ) -> Panel:
     """One line for each table, by its label."""
 
@@ -73,7 +86,7 @@ def curve_panel(
         unit = length_unit and _AXIS_UNITS.get(x_name.rpartition("_")[2], "").format(length_unit)
         axes.set_xlabel(words(x_name) + (f" ({unit})" if unit else ""), labelpad=2)
         axes.set_ylabel(words(y_name), labelpad=2)
-        if 1 < len(lines) <= len(PALETTE):
+        if legend and 1 < len(lines) <= len(PALETTE):
             labels = [label[:28] for label in lines]
             axes.legend(handles, labels, fontsize=6, handlelength=1, labelspacing=0.2)
 

@@ -31,6 +31,9 @@ def views_of(result: Result) -> list[MapView]:
         title = panel or map_title(name)
         if panel and name not in ("orientation", "tangents"):
             title = f"{panel}: {map_title(name)}"
+        if name == "spatial_frequency":
+            octaves = np.log2(np.where(preview.values > 0, preview.values, np.nan))
+            preview, title = replace(preview, values=octaves), f"{title} (log₂)"
         selectivity = result.maps.get(f"{prefix}selectivity")
         unit = result.length_unit or "px"
         views.append(MapView(name, title, preview, unit, _marks(name, tables), selectivity))
@@ -73,7 +76,7 @@ def side_by_side(results: Sequence[Result], labels: Sequence[str]) -> list[Panel
 
 def _filling_a_row(views: Sequence[MapView]) -> list[Panel]:
     """Few maps are drawn larger."""
-    for side in (3.6, 3.05, 2.6, 2.25):
+    for side in (4.2, 3.6, 3.05, 2.6, 2.25):
         panels = [map_panel(view, side) for view in views]
         if sum(panel.width for panel in panels) <= WIDTH:
             break

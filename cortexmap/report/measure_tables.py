@@ -1,5 +1,6 @@
 """Measures as text."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import repeat
 
@@ -55,7 +56,11 @@ def units_of(results: Sequence[Result], name: str) -> list[str]:
 def scorecard(groups: dict[str, list[Result]]) -> TextTable:
     """The leading measures, with a row for each group of runs."""
     results = [result for group in groups.values() for result in group]
-    names = measured_names(results)[:7]
+    known = Counter(name for item in results for name in measured_names([item]))
+    leading = measured_names(results)[: len(HEADLINE)]
+    # The first three always, then those that fill the most rows.
+    kept = [*leading[:3], *sorted(leading[3:], key=lambda name: -known[name])[:4]]
+    names = [name for name in leading if name in kept]
     units = {name: units_of(results, name) for name in names}
     header = [
         f"{words(name)} ({units[name][0]})"

@@ -55,7 +55,7 @@ def _describe_v1(measures: Mapping[str, Measure]) -> str:
         sentences.append(f"There are {count} pinwheels, {density}.")
     elif "pinwheel_density" in measures and "od_spacing" not in known:
         reason = str(measures["pinwheel_density"].reason).rstrip(".")
-        sentences.append(f"No pinwheel density is given, as {reason}.")
+        sentences.append(f"There is no pinwheel density, as {reason}.")
     if "od_spacing" in known:
         sentences.append(f"Eye columns repeat every {amount(known['od_spacing'])}.")
     if "column_spacing" not in known and "correlation_length" in known:
