@@ -9,9 +9,13 @@ from PIL import Image, ImageOps
 from ..core import Array, CortexmapError
 
 # Pillow hands some other formats, such as EPS, to outside programs.
-_FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "PPM", "JPEG2000")
+_KNOWN_BY_CONTENT = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "JPEG2000")
+# Text that starts "P1 2 3" is a valid PNM header, so that format needs its suffix.
+_FORMATS = (*_KNOWN_BY_CONTENT, "PPM")
 # HEIC and AVIF are listed so that they fail by name, and are not dropped as stray files.
 _SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".heic", ".avif")
+_PNM_SUFFIXES = (".pbm", ".pgm", ".ppm", ".pnm")
+_TIFF_PHOTOMETRIC, _WHITE_IS_ZERO = 262, 0
 _BEHIND_TRANSPARENCY = (128, 128, 128, 255)
 _DECODING_ERRORS = (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError)
 
@@ -99,14 +103,14 @@ def _walk(folder: Path, prefix: str, ancestors: frozenset[Path]) -> list[str]:
 
 
 def _is_image(entry: os.DirEntry[str]) -> bool:
-    named_as_one = entry.name.lower().endswith(_SUFFIXES)
+    named_as_one = entry.name.lower().endswith(_SUFFIXES + _PNM_SUFFIXES)
     if not entry.is_file():
         # A broken link must fail by name later. A pipe would block for ever.
         return named_as_one and not Path(entry).exists()
     if named_as_one:
         return True
     try:
-        with Image.open(entry.path, formats=_FORMATS):
+        with Image.open(entry.path, formats=_KNOWN_BY_CONTENT):
             return True
     except _DECODING_ERRORS:
         return False
@@ -119,6 +123,8 @@ def _to_rgb(image: Image.Image) -> Image.Image:
         values = np.asarray(image)
         if not (values.min() >= 0 and values.max() <= white):
             raise ValueError(f"its values span {values.min()} to {values.max()}, not 0 to {white}")
+        if image.getexif().get(_TIFF_PHOTOMETRIC) == _WHITE_IS_ZERO:
+            values = white - values  # Pillow does this only up to 8 bits.
         image = Image.fromarray(np.rint(values * np.float32(255 / white)).astype(np.uint8))
     if image.has_transparency_data:
         background = Image.new("RGBA", image.size, _BEHIND_TRANSPARENCY)

@@ -151,3 +151,16 @@ def test_a_last_folder_that_every_category_has_is_no_category(tmp_path):
         (tmp_path / category / "images").mkdir(parents=True)
         Image.new("RGB", (4, 4)).save(tmp_path / category / "images" / "a.png")
     assert image_folder(tmp_path, 8).table["category"].tolist() == ["cats", "dogs"]
+
+
+def test_text_that_looks_like_a_pnm_header_is_no_image(tmp_path):
+    (tmp_path / "subjects.txt").write_text("P1 2 3\nP2 4 5\n")
+    Image.new("L", (4, 4)).save(tmp_path / "a.pgm")
+    assert find_images(tmp_path) == ["a.pgm"]
+
+
+@pytest.mark.parametrize("kind", [np.uint8, np.uint16])
+def test_a_tiff_whose_zero_is_white_is_not_a_negative(tmp_path, kind):
+    values = np.full((4, 4), np.iinfo(kind).max // 5, kind)
+    tifffile.imwrite(tmp_path / "a.tif", values, photometric="miniswhite")
+    assert (np.asarray(open_image(tmp_path / "a.tif")) == 204).all()
