@@ -16,8 +16,10 @@ WIDTH = 7.0
 DIRECTIONS = 16
 SCALES = np.geomspace(0.55, 1.8, 13)
 """The wavelengths tried, in multiples of the spectrum's."""
-CORRELATION_LENGTH = 1.5
+CORRELATION_LENGTH = 1.7
 """Local spacings at a distance d correlate as exp(-d² / 2L²); this is L in spacings."""
+PRECISION = 0.0005
+"""The relative error that is left on a perfect crystal, whose local spacing does not vary."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,13 +39,13 @@ class LocalSpacing:
         return float(np.sqrt(np.average(squares, weights=self.grid.weight)))
 
     @property
-    def ring_width(self) -> float:
-        """The relative width of a thin spectral ring that makes the local spacing vary this much.
+    def width_bias(self) -> float:
+        """The share by which a ring that makes the local spacing vary this much reads too long.
 
-        A random field's varies by a quarter of that width. It is capped at the wavelet's own,
-        past which the wavelets follow the spectrum's peak.
+        A random field's spacing varies by a quarter of its ring's relative width s, and reads long
+        by up to 3s². That is capped, because a real map's spacing also varies from place to place.
         """
-        return min(4 * self.deviation / self.mean, 1 / WIDTH)
+        return min(3 * (4 * self.deviation / self.mean) ** 2, 0.75 / WIDTH**2)
 
     def at(self, pixels: Raster) -> Array:
         """The spacing at every pixel of another raster; NaN far from any estimate."""
@@ -61,13 +63,14 @@ class LocalSpacing:
         if count < 1.2:
             return Measure(value=self.mean, **options)
         # A ring's peak and its mean wavelength differ by its squared width, which no area resolves.
-        error = np.hypot(self.deviation / np.sqrt(count - 1), 0.4 * self.ring_width**2 * self.mean)
+        systematic = np.hypot(0.4 * self.width_bias, PRECISION) * self.mean
+        error = np.hypot(self.deviation / np.sqrt(count - 1), systematic)
         # Overlapping windows tell more about the variance than `count` separate ones would.
         return with_interval(self.mean, float(error), 2 * count, **options)
 
 
 def local_spacing(raster: Raster, grid: Raster, wavelength: float) -> LocalSpacing | None:
-    """The wavelength at which the wavelets' modulus, averaged over direction, peaks at each place.
+    """The wavelength at which the wavelets' power, averaged over direction, peaks at each place.
 
     `grid` has the places and their weights. Places that peak at an end of `SCALES` are left out,
     and if that is everywhere, the result is None.
@@ -83,17 +86,17 @@ def local_spacing(raster: Raster, grid: Raster, wavelength: float) -> LocalSpaci
         [_response(modes, coverage, shape, one * wavelength / data.pixel_size) for one in SCALES]
     )
     # Block means damp short wavelengths a little more than long ones.
-    for size, power in ((data.pixel_size, -1), (raster.pixel_size, 1)):
+    for size, power in ((data.pixel_size, -2), (raster.pixel_size, 2)):
         response *= np.maximum(np.sinc(size / (SCALES * wavelength)), 0.5)[:, None, None] ** power
     scale, found = _peak(_interpolated(response, data, grid))
     weight = (grid.weight * found / grid.weight.max()).astype(np.float32)
     if not weight.any():
         return None
-    peaks = LocalSpacing(replace(grid, values=(scale * found).astype(np.float32), weight=weight))
     # On a thin ring the power goes as r^1.5 exp(-WIDTH² (r - 1)²) with r = wavelet / ring, and so
-    # peaks at r = 1 + 0.75 / WIDTH². The ring's own width adds to the wavelet's.
-    bias = 1 + 0.75 * (1 / WIDTH**2 + peaks.ring_width**2)
-    return LocalSpacing(replace(peaks.grid, values=peaks.grid.values * float(wavelength / bias)))
+    # peaks at r = 1 + 0.75 / WIDTH². An edge cuts the wavelet short, which widens its passband.
+    values = found * scale * wavelength / (1 + 0.75 / WIDTH**2 / _share_inside(grid, wavelength))
+    thin = LocalSpacing(replace(grid, values=values.astype(np.float32), weight=weight))
+    return LocalSpacing(replace(thin.grid, values=thin.grid.values / (1 + thin.width_bias)))
 
 
 def band_period(values: Array, inside: Array, pixel_size: float) -> float:
@@ -106,18 +109,23 @@ def band_period(values: Array, inside: Array, pixel_size: float) -> float:
     return 2 * int(inside.sum()) * pixel_size / (np.pi / 4 * max(crossings, 1))
 
 
+def _share_inside(grid: Raster, wavelength: float) -> Array:
+    """The share of a wavelet's power that lies in the map, taken as no less than at a corner."""
+    sigma = WIDTH * wavelength / (2 * np.pi * np.sqrt(2) * grid.pixel_size)
+    share = ndimage.gaussian_filter(grid.weight / grid.weight.max(), sigma, mode=grid.edge_mode)
+    return np.asarray(np.maximum(share, 0.25))
+
+
 def _response(modes: Array, coverage: Array, shape: tuple[int, ...], wavelength: float) -> Array:
-    """The mean modulus over direction, on a grid of `shape`, for a `wavelength` in pixels."""
+    """The mean power over direction, on a grid of `shape`, for a `wavelength` in pixels."""
     angles = np.arange(2 * DIRECTIONS) * np.pi / DIRECTIONS
     centers = np.array([np.sin(angles), np.cos(angles)]) / wavelength
-    power = squared(_windowed(modes, shape, centers, 1 / (WIDTH * wavelength)))
+    width = 1 / (WIDTH * wavelength)
     # Opposite directions together take the real and imaginary parts alike, for any zero of angle.
-    modulus = np.sqrt(power[:DIRECTIONS] + power[DIRECTIONS:]).mean(axis=0)
+    power = squared(_windowed(modes, shape, centers, width)).mean(axis=0)
     # Dividing by the norm of the part of the wavelet that lies on data makes noise flat in scale.
-    covered = _windowed(coverage, shape, np.zeros((2, 1)), np.sqrt(2) / (WIDTH * wavelength))[
-        0
-    ].real
-    response: Array = modulus * wavelength / np.sqrt(np.maximum(covered, 1e-3 * covered.max()))
+    covered = _windowed(coverage, shape, np.zeros((2, 1)), np.sqrt(2) * width)[0].real
+    response: Array = power * wavelength**2 / np.maximum(covered, 1e-3 * covered.max())
     return response
 
 
@@ -156,5 +164,8 @@ def _peak(response: Array) -> tuple[Array, Array]:
     before, top, after = (
         np.take_along_axis(response, middle[None] + by, 0)[0] for by in (-1, 0, 1)
     )
-    shift = 0.5 * (before - after) / np.minimum(before - 2 * top + after, -1e-9)
-    return SCALES[middle] * (SCALES[1] / SCALES[0]) ** np.clip(shift, -1, 1), best == middle
+    # The logarithm of the power is a parabola in the scale, not in the scale's logarithm.
+    gaps, midpoints = np.diff(SCALES), (SCALES[1:] + SCALES[:-1]) / 2
+    rise, fall = (top - before) / gaps[middle - 1], (top - after) / gaps[middle]
+    share = np.clip(rise / np.maximum(rise + fall, 1e-9), 0, 1)
+    return midpoints[middle - 1] * (1 - share) + midpoints[middle] * share, best == middle

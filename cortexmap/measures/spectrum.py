@@ -50,9 +50,12 @@ class Spectrum:
     @cached_property
     def _rings(self) -> tuple[Array, Array]:
         """The number of modes and their summed power, in rings 0, 1, 2, ... steps from zero."""
-        ring = frequencies(self.power.shape, self.pixel_size * self.step)
+        # Modes of opposite sign share a ring, so one quadrant can hold them all.
+        power = _folded(_folded(self.power).T).T
+        modes = np.outer(*(_folded(np.ones(side)) for side in self.power.shape))
+        ring = frequencies(self.power.shape, self.pixel_size * self.step, corner=power.shape)
         index = (ring + np.float32(0.5)).astype(np.intp).ravel()
-        counts, sums = np.bincount(index), np.bincount(index, self.power.ravel())
+        counts, sums = np.bincount(index, modes.ravel()), np.bincount(index, power.ravel())
         counts[0] = sums[0] = 0
         return counts, sums
 
@@ -149,9 +152,12 @@ def anisotropy(spectrum: Spectrum, wavelength: float) -> Anisotropy:
     )
 
 
-def frequencies(shape: tuple[int, ...], pixel_size: float) -> Array:
-    """The modulus of the frequency of each mode of an FFT."""
-    along_y, along_x = (fft.fftfreq(side, pixel_size).astype(np.float32) for side in shape)
+def frequencies(shape: tuple[int, ...], pixel_size: float, corner: tuple[int, ...] = ()) -> Array:
+    """The modulus of the frequency of each mode of an FFT, or of its first `corner` modes."""
+    along_y, along_x = (
+        fft.fftfreq(side, pixel_size)[:count].astype(np.float32)
+        for side, count in zip(shape, corner or shape, strict=True)
+    )
     modulus: Array = np.sqrt(along_y[:, None] ** 2 + along_x**2)
     return modulus
 
@@ -159,3 +165,11 @@ def frequencies(shape: tuple[int, ...], pixel_size: float) -> Array:
 def squared(values: Array) -> Array:
     """The squared modulus."""
     return np.square(np.abs(values))
+
+
+def _folded(modes: Array) -> Array:
+    """With each negative frequency of the first axis added to its positive twin."""
+    half = len(modes) // 2
+    folded = modes[: half + 1].copy(order="K")
+    folded[1 : len(modes) - half] += modes[:half:-1]
+    return folded

@@ -33,6 +33,22 @@ def polar():
     return Waves.random(np.random.default_rng(0)).on_grid(np.arange(160) / 16)
 
 
+@pytest.mark.parametrize("period", [10, 16, 32])
+def test_a_crystal_on_a_torus_reads_true_and_its_interval_covers(period):
+    x, y = (2 * np.pi * (index + 0.3) / period for index in (COLUMNS, ROWS))
+    for crystal in (np.exp(1j * x), np.cos(x) + 1j * np.cos(y)):
+        found = analyze(on_grid(crystal, periodic=True)).measures["column_spacing"]
+        assert found.value == pytest.approx(period, rel=0.001)
+        assert found.low < period < found.high
+
+
+def test_open_edges_do_not_lengthen_a_small_maps_spacing():
+    rng = np.random.default_rng(6)
+    crops = (Waves.random(rng, width=0, count=200).on_grid(np.arange(48) / 12) for _ in range(20))
+    found = [analyze(on_grid(crop)).measures["column_spacing"].value for crop in crops]
+    assert np.mean(found) == pytest.approx(12, rel=0.003)
+
+
 def test_noise_gets_neither_a_density_nor_a_count():
     rng = np.random.default_rng(1)
     inputs = [on_grid(white(rng, side)) for side in [8, 16, 32, 64, 128] * 20]

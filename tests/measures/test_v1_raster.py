@@ -8,6 +8,7 @@ from cortexmap.measures.field import Field, spacing_map
 from cortexmap.measures.pinwheel_layout import Layout, density_variability, neighbor_distances
 from cortexmap.measures.raster import Raster
 from cortexmap.measures.spacing import DIRECTIONS, SCALES, WIDTH
+from cortexmap.measures.spectrum import Spectrum
 
 
 def raster_of(values, **options):
@@ -43,6 +44,16 @@ def test_the_support_fills_sparse_sampling_but_not_a_real_hole():
     assert not support[32:48, 32:48].any()
 
 
+@pytest.mark.parametrize("shape", [(1, 9), (2, 2), (12, 7), (15, 20)])
+def test_rings_hold_every_mode_at_its_own_frequency(shape):
+    power = np.random.default_rng(0).random(shape)
+    spectrum = Spectrum(power, pixel_size=1, area=power.size, breadth=min(shape), real=False)
+    frequency = np.hypot(np.fft.fftfreq(shape[0])[:, None], np.fft.fftfreq(shape[1]))
+    ring = np.rint(frequency / spectrum.step).astype(int).ravel()
+    assert spectrum.ring_modes[1:] == pytest.approx(np.bincount(ring)[1:])
+    assert spectrum.ring_power[1:] == pytest.approx(np.bincount(ring, power.ravel())[1:])
+
+
 def test_the_cropped_wavelets_agree_with_direct_sums():
     polar = Waves.random(np.random.default_rng(1), width=0.15).on_grid(np.arange(96) / 12)
     field = Field(raster_of(polar))
@@ -63,9 +74,12 @@ def test_the_cropped_wavelets_agree_with_direct_sums():
             power = sum(
                 np.abs(((by_y @ (part * window)) * by_x).sum(axis=1)) ** 2 for part in parts
             )
-            responses.append(np.sqrt(power).mean() / np.linalg.norm(window))
-        direct.append(scales[np.argmax(responses)])
-    bias = 1 + 0.75 * (1 / WIDTH**2 + local.ring_width**2)
+            responses.append(np.sqrt(power.mean()) / np.linalg.norm(window))
+        k = 2 * np.pi / field.periodicity.wavelength
+        envelope = np.exp(-((rows - row) ** 2 + (columns - column) ** 2) * (k / WIDTH) ** 2)
+        inside = envelope.sum() / (np.pi * (WIDTH / k) ** 2)
+        direct.append(scales[np.argmax(responses)] / (1 + 0.75 / WIDTH**2 / inside))
+    bias = 1 + local.width_bias
     assert [fast[place] * bias for place in places] == pytest.approx(direct, rel=0.015)
 
 

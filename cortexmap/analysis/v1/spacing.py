@@ -34,6 +34,8 @@ def lacks_period(subject: Subject, name: str) -> str | None:
             f"the {words} field is smooth, but the sheet holds fewer than "
             f"{test.MIN_HYPERCOLUMNS} of its periods, too few to show a column spacing"
         )
+    if field.spectrum.breadth < test.MIN_BREADTH * field.periodicity.wavelength:
+        return f"the {words} field is smooth, but the sheet is narrower than one of its periods"
     return f"the {words} field is smooth but not periodic: its spectrum has no clear ring"
 
 
@@ -80,7 +82,7 @@ def spacing(subject: Subject) -> Findings:
     if any(measure.value for measure in findings.measures.values()):
         findings.settings["spacing"] = {
             "method": (
-                "Column spacing is the mean over the map of the wavelength at which the modulus "
+                "Column spacing is the mean over the map of the wavelength at which the power "
                 f"of Morlet wavelets (envelope {WIDTH:g}/k, averaged over {DIRECTIONS} directions) "
                 "peaks, corrected so that a thin spectral ring reads true."
             ),
