@@ -9,7 +9,8 @@ from ..core import Array
 from .raster import Raster
 from .spectrum import Spectrum, frequencies, squared
 
-PIXELS_PER_WAVELENGTH = 16
+PIXELS_PER_WAVELENGTH = 14
+"""The least that averaging down leaves."""
 LOWEST_CUTOFF, HIGHEST_CUTOFF = 1.3, 4.0
 """In multiples of the field's own frequency."""
 ABOVE_NOISE = 1.6
@@ -60,11 +61,11 @@ def denoise(raster: Raster, spectrum: Spectrum, wavelength: float) -> Denoised:
     Each pass adds the units' residuals to the last estimate and filters the sum. So masks, edges
     and uneven sampling neither pull the estimate to zero nor count as noise.
     """
-    data = raster.no_finer_than(wavelength / PIXELS_PER_WAVELENGTH).padded(wavelength / 2)
+    coarse = raster.no_finer_than(wavelength / PIXELS_PER_WAVELENGTH)
+    data = coarse.padded(wavelength / 2)
     frequency = frequencies(data.shape, data.pixel_size)
     cutoff = choose_cutoff(spectrum, wavelength)
-    weight = fft.fft2(data.weight)
-    trust = data.weight / np.maximum(_blurred(weight, frequency, 1.5 * cutoff), 1e-3)
+    trust = data.weight / np.maximum(_blurred(data, 1.5 * cutoff), 1e-3)
 
     gain, estimate = fermi(frequency, cutoff), np.full_like(data.values, data.mean)
     for _ in range(2):
@@ -72,7 +73,7 @@ def denoise(raster: Raster, spectrum: Spectrum, wavelength: float) -> Denoised:
         estimate = _filtered(fft.fft2(completed), gain, data)
 
     # The first spectrum took uneven sampling for noise, and the edges' leakage for signal.
-    taper = 1 if data.periodic else _taper(data, frequency, wavelength)
+    taper = 1 if data.periodic else _taper(coarse, wavelength)
     scale = float((np.abs(estimate - data.mean) * data.weight).sum() / data.weight.sum()) or 1
     power = squared(fft.fft2((completed - data.mean) * taper * (1 / scale)))
     cutoff = choose_cutoff(replace(spectrum, power=power, pixel_size=data.pixel_size), wavelength)
@@ -106,16 +107,25 @@ def _filtered(modes: Array, gain: Array, like: Raster) -> Array:
     return values.real if like.is_real else values
 
 
-def _blurred(modes: Array, frequency: Array, length: float) -> Array:
-    """Under a Gaussian whose gain is 1/e at this wavelength."""
-    gain = np.exp(-np.minimum((frequency * float(length)) ** 2, 40))
-    blurred: Array = fft.ifft2(modes * gain, overwrite_x=True).real
+def _blurred(raster: Raster, length: float) -> Array:
+    """The weight under a Gaussian whose gain is 1/e at this wavelength."""
+    (rows, columns), step = raster.shape, raster.pixel_size / length
+    by_row, by_column = (
+        np.exp(-np.minimum(frequency**2, 20)).astype(np.float32)
+        for frequency in (fft.fftfreq(rows, step), fft.rfftfreq(columns, step))
+    )
+    # Few columns of modes pass, and the others need no transform.
+    by_column = by_column[by_column > 1e-7]
+    modes = fft.fft(fft.rfft(raster.weight)[:, : len(by_column)] * by_column, axis=0)
+    blurred: Array = fft.irfft(fft.ifft(modes * by_row[:, None], axis=0), columns)
     return blurred
 
 
-def _taper(data: Raster, frequency: Array, wavelength: float) -> Array:
-    """Falls smoothly from 1 inside the data to 0 at their edge."""
-    inside = _blurred(fft.fft2(data.support.astype(np.float32)), frequency, 2 * wavelength)
+def _taper(raster: Raster, wavelength: float) -> Array:
+    """Falls smoothly from 1 inside the data to 0 at their edge, on the padded pixels."""
+    support = raster.support.astype(np.float32)
+    padded = replace(raster, values=support, weight=support).padded(wavelength / 2)
+    inside = _blurred(padded, 2 * wavelength)
     taper: Array = np.maximum(2 * inside / inside.max() - 1, 0) ** 2
     return taper
 

@@ -24,7 +24,7 @@ MIN_AREA = 1.5
 
 def mapped_region(raster: Raster, spectrum: Spectrum, wavelength: float) -> Array:
     """Which pixels lie outside every large patch that lacks the map's periodicity."""
-    fine = raster.no_finer_than(wavelength / 8).padded(wavelength / 2)
+    fine = raster.no_finer_than(wavelength / (2 * NOISE[1])).padded(wavelength / 2)
     step = max(int(wavelength / 3 / fine.pixel_size), 1)
     coarse = fine.no_finer_than(step * fine.pixel_size)
     step, spacing = round(coarse.pixel_size / fine.pixel_size), wavelength / coarse.pixel_size
