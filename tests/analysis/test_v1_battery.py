@@ -31,7 +31,6 @@ AWKWARD = {
     "constant": angles(Sheet.grid((40, 40)), np.full((40, 40), 33.3)),
     "one row": polar_map(POLAR[:1]),
     "a diagonal": polar_map(POLAR, np.eye(60)),
-    "no selectivity": polar_map(0 * POLAR),
     "one unit": angles(Sheet.scattered([1], [2]), [3]),
     "one place": angles(Sheet.scattered(0 * LINE, 0 * LINE), LINE),
     "collinear": angles(Sheet.scattered(LINE, 0 * LINE), LINE * 180 % 180),
@@ -49,6 +48,21 @@ def test_awkward_input_gives_a_whole_record_without_a_density(name):
         assert measure["value"] is not None or "not run" not in measure["reason"]
 
 
+@pytest.mark.parametrize(
+    ("data", "reason"),
+    [
+        (AWKWARD["one pixel"], "only one place"),
+        (AWKWARD["one place"], "only one place"),
+        (AWKWARD["constant"], "the same everywhere"),
+        (AWKWARD["two by two"], "a line or speck"),
+        (angles(Sheet.scattered(LINE, 2 * LINE), RNG.random(300) * 180), "a line or speck"),
+        (polar_map(WAVES.on_grid(np.arange(400) / 12)[:5]), "narrower than one"),
+    ],
+)
+def test_a_sheet_that_cannot_hold_a_map_is_not_called_noise(data, reason):
+    assert reason in analyze_v1(data, topics=["pinwheels"]).measures["pinwheel_density"].reason
+
+
 def test_empty_fields_beside_a_good_one_cost_only_themselves():
     blank = np.zeros(POLAR.shape)
     data = polar_map(POLAR, ocular_dominance=blank * np.nan, spatial_frequency=blank, color=blank)
@@ -62,6 +76,7 @@ def test_empty_fields_beside_a_good_one_cost_only_themselves():
     ("data", "message"),
     [
         (polar_map(POLAR * np.nan), "None of the 3,600 units is valid"),
+        (polar_map(POLAR * 0), "None of the 3,600 units is valid"),
         (polar_map(POLAR, np.zeros((60, 60))), "None of the 3,600 units is valid"),
         (FeatureMap(Sheet.grid((60, 60)), {"depth": POLAR.real}), "holds depth"),
         (Responses(Sheet.grid((2, 2)), np.ones((5, 4))), "None of the 4 units is valid"),
@@ -99,7 +114,6 @@ def test_smooth_is_denoised_coarser_and_in_register_with_the_sheet():
     smooth = subject.smooth
     assert set(smooth.fields) == {"orientation", "selectivity", "ocular_dominance"}
     assert smooth.sheet.pixel_size >= 2 * subject.grid.sheet.pixel_size
-    assert subject.grid_offset == pytest.approx((100, -7), abs=subject.grid.sheet.pixel_size)
     at_x, _ = subject.to_positions(*np.indices(smooth.sheet.shape))
     assert np.nanstd(smooth.fields["ocular_dominance"] - np.sin(5 * (at_x - 100))) < 0.1
     rows, columns = (np.rint(one).astype(int) for one in subject.to_pixels(x + 100, y - 7))

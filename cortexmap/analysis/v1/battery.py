@@ -101,7 +101,7 @@ def _require_v1_data(subject: Subject) -> None:
             f"The map holds {', '.join(fields) or 'no field'}, but `analyze v1` needs one of "
             f"{', '.join(V1_FIELDS)}. Say which is which with the options of `import`."
         )
-    if not any(subject.features.valid(name).any() for name in names):
+    if not any(subject.field(name).raster.weight.any() for name in names):
         raise CortexmapError(
             f"None of the {data.sheet.size:,} units is valid: each is masked, not a number, "
             "silent or untuned. Check the data and their mask."

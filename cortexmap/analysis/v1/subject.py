@@ -9,6 +9,7 @@ import numpy as np
 from ...core import Array, FeatureMap, Preview, Responses, Sheet, SheetData, Table, polar_fields
 from ...measures.binning import bins_of, field_raster
 from ...measures.field import Field
+from ...measures.periodicity import MIN_PIXELS
 from ...measures.pinwheel_layout import Layout
 from ...measures.pinwheels import searched_area
 from ...measures.raster import Raster
@@ -61,8 +62,12 @@ class Subject:
             return f"no unit has a value in the {words} field"
         if name in _NOT_FILTERED or self.field(name).has_structure:
             return None
+        if self.field(name).raster.support.sum() == 1:
+            return f"the {words} field has a value at only one place"
         if self.field(name).periodicity.shape == "uniform":
             return f"the {words} field is the same everywhere"
+        if self.field(name).spectrum.breadth < MIN_PIXELS * self._fine.pixel_size:
+            return f"the {words} field is a line or speck, under {MIN_PIXELS:g} units across"
         return f"the {words} field has too little spatial structure to tell from noise"
 
     def scale(self, name: str) -> float | None:
@@ -96,7 +101,7 @@ class Subject:
 
     @cached_property
     def grid(self) -> FeatureMap:
-        """`features` on a grid whose first pixel is at `grid_offset`, binned if scattered."""
+        """`features` on a grid: as they are, or binned if the units are scattered."""
         if self.features.sheet.is_grid:
             return self.features
         rasters = {name: self.field(name).raster for name in self._names}
@@ -104,10 +109,6 @@ class Subject:
             name: np.where(one.weight > 0, one.values, np.nan) for name, one in rasters.items()
         }
         return self._as_map(self._fine, images)
-
-    @property
-    def grid_offset(self) -> tuple[float, float]:
-        return self._fine.offset
 
     @cached_property
     def smooth(self) -> FeatureMap:
