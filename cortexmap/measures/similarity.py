@@ -4,6 +4,7 @@ import numpy as np
 from scipy import fft
 
 from ..core import Array, FeatureMap
+from .decay import halving_distance
 
 MAX_LINES = 256
 """Rows, and columns, that are read. More would only refine a mean of thousands of pairs."""
@@ -47,12 +48,7 @@ def similarity_by_lag(values: Array) -> Array:
 
 def half_distance(similarity: Array) -> float:
     """The lag, in pixels, at which `similarity` first falls to one half; NaN if it never does."""
-    lags = np.flatnonzero(np.isfinite(similarity))
-    below = np.flatnonzero(similarity[lags] <= 0.5)
-    if below.size == 0:
-        return np.nan
-    around = lags[[below[0], below[0] - 1]]
-    return float(np.interp(0.5, similarity[around], around))
+    return halving_distance(np.arange(1, len(similarity)), similarity[1:], chance=0)
 
 
 def _lagged_sums(lines: Array) -> Array:
