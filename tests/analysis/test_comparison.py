@@ -1,10 +1,12 @@
+import runpy
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 from scipy import ndimage, stats
 
-from cortexmap.analysis.comparison import Ensemble, compare, compare_groups, load_references
+from cortexmap.analysis.comparison import Ensemble, bank, compare, compare_groups, load_references
 from cortexmap.analysis.comparison.animals import against_animals, animal_figures
 from cortexmap.analysis.comparison.bank import grow, model_ensembles, read_bank, recipes, write_bank
 from cortexmap.analysis.comparison.inference import holm, place
@@ -111,7 +113,7 @@ def test_small_coarse_sheets_seldom_rule_out_their_own_model():
     sheets = (part(grown, np.s_[y : y + 48 : 2], np.s_[x : x + 28 : 2]) for y, x in corners)
     results = [compare(sheet, against=own) for sheet in sheets]
     assert sum(by_model(one, "verdict")["swindale"] == "ruled out" for one in results) <= 1
-    assert any("can decide little" in text for text in results[0].settings["findings"])
+    assert "can decide little" in results[0].settings["findings"][0]
 
 
 def test_responses_are_compared_on_gradient_angles_too(references):
@@ -139,6 +141,37 @@ def test_no_model_fits_stripes_or_noise(patterns):
     result = compare(noise, against=patterns)
     assert set(by_model(result, "verdict").values()) <= {"ruled out", "undecided"}
     assert "noise" in result.settings["findings"][0]
+
+
+def test_a_fit_that_blurred_noise_shares_is_called_weak():
+    against = load_references(["miller", "ring"])
+    white = np.random.default_rng(0).normal(size=(2, 96, 96))
+    angles = np.degrees(np.arctan2(*ndimage.gaussian_filter(white, (0, 3, 3)))) / 2 % 180
+    blurred = compare(FeatureMap(Sheet.grid((96, 96)), {"orientation": angles}), against=against)
+    assert by_model(blurred, "verdict")["miller"] == "fits"
+    assert "weak support: blurred noise" in blurred.settings["findings"][0]
+    periodic = compare(simulate("ring", size=96), against=against)
+    assert "weak" not in periodic.settings["findings"][0]
+
+
+def test_an_unusable_ensemble_costs_only_itself():
+    subject = simulate("ring", size=64)
+    small = Ensemble.of("small", [simulate("ring", size=24, seed=1)])
+    result = compare(subject, against=["ring", small, Ensemble.of("same", [subject])])
+    assert by_model(result, "score") == by_model(compare(subject, against="ring"), "score")
+    assert sum(note.startswith("Not compared: ") for note in result.notes) == 2
+    with pytest.raises(CortexmapError, match="has orientation, and the maps of miller-od do not"):
+        compare(subject, against="miller-od")
+
+
+def test_the_documented_command_grows_a_bank(tmp_path, monkeypatch):
+    monkeypatch.setattr(bank, "recipes", lambda: [("ring", {"size": 48})])
+    monkeypatch.setattr(bank, "grow", partial(grow, seeds=range(2)))
+    monkeypatch.setattr("sys.argv", ["comparison", str(tmp_path / "maps.npz")])
+    runpy.run_module("cortexmap.analysis.comparison", run_name="__main__")
+    assert [(one.name, len(one.members)) for one in read_bank(tmp_path / "maps.npz")] == [
+        ("ring", 2)
+    ]
 
 
 def test_twin_ensembles_cannot_be_told_apart():

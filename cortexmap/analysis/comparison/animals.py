@@ -44,7 +44,8 @@ def against_animals(analysis: Result, species: Collection[str]) -> Findings:
         low, high, z = mean - 1.96 * spread, mean + 1.96 * spread, (values[name] - mean) / spread
         rows.append((figure["species"], name, values[name], mean, low, high, z, figure["source"]))
     if not rows:
-        return Findings(notes=["No animal figure applies: they need a column spacing."])
+        reason = "they need a pinwheel density, or a column spacing in mm"
+        return Findings(notes=[f"No animal figure applies: {reason}."])
     table = table_of(_COLUMNS, rows)
     references = ["Kaschube et al. 2010", "Stevens et al. 2013", "Jung et al. 2022"]
     settings = {"hypercolumns": area, "method": _METHOD, "references": references}

@@ -11,6 +11,7 @@ from ..v1 import Subject, analyze_v1
 from . import verdicts
 from .animals import against_animals
 from .contest import Contest, Judge
+from .control import fits_blurred_noise
 from .ensemble import Ensemble, closest_variants
 from .frame import MIN_SIDE, Frame
 from .inference import ALPHA
@@ -67,9 +68,18 @@ def _against_ensembles(subject: Subject, ensembles: Sequence[Ensemble]) -> Findi
             f"area, and none of this sheet's fields ({', '.join(subject.features.fields)}) does. "
             "Check the data, or give --against animals."
         )
-    chosen = [
-        _without(one, specimen) for one in closest_variants(ensembles, specimen.features.fields)
-    ]
+    chosen, refusals = [], []
+    for ensemble in closest_variants(ensembles, specimen.features.fields):
+        try:
+            chosen.append(_as_evidence(ensemble, specimen))
+        except CortexmapError as error:
+            refusals.append(str(error))
+    if not any(one.ruler_with(specimen) for one in chosen):
+        raise CortexmapError(
+            " ".join(refusals)
+            or f"The sheet has {' and '.join(specimen.half_distances)}, and the maps of "
+            f"{', '.join(one.name for one in chosen)} do not. Name other models in --against."
+        )
     contests: list[Contest] = []
     for ruler in RULERS:
         rivals = [one for one in chosen if one.ruler_with(specimen) == ruler]
@@ -82,19 +92,24 @@ def _against_ensembles(subject: Subject, ensembles: Sequence[Ensemble]) -> Findi
         raise CortexmapError(
             f"The sheet, {' × '.join(map(str, specimen.shape))} with "
             f"{', '.join(specimen.features.fields)}, shares no window of {MIN_SIDE} × {MIN_SIDE} "
-            f"samples with {', '.join(one.name for one in chosen)}. Give a larger map, or "
-            "ensembles that have its features."
+            f"samples with {', '.join(one.name for one in chosen)}. Give a larger map."
         )
     contests.sort(key=lambda one: (bool(one.ruled_out_by), one.placement.score))
-    return _findings(subject, specimen, contests, chosen)
+    findings = _findings(subject, specimen, contests, chosen)
+    findings.notes.extend(f"Not compared: {refusal}" for refusal in refusals)
+    return findings
 
 
-def _without(ensemble: Ensemble, subject: Specimen) -> Ensemble:
-    """A folder of simulations may hold the subject itself, which is no evidence."""
+def _as_evidence(ensemble: Ensemble, subject: Specimen) -> Ensemble:
+    """The ensemble without the subject, which a folder may hold. Refused if too little is left."""
     others = [one for one in ensemble.members if one.half_distances != subject.half_distances]
     if not others:
         raise CortexmapError(f"{ensemble.name} holds only the subject itself. Give other maps.")
-    return replace(ensemble, members=others)
+    ensemble = replace(ensemble, members=others)
+    if ruler := ensemble.ruler_with(subject):
+        # Tried alone, so that one which is too small does not shrink the others' window first.
+        Frame.shared_by(subject, [ensemble], ruler)
+    return ensemble
 
 
 def _findings(
@@ -104,8 +119,12 @@ def _findings(
     sheet = specimen.features.sheet
     half = specimen.half_distances[frame.ruler] * sheet.pixel_size
     noise = subject.lacks(frame.ruler)
+    judge = Judge(specimen, frame, strengths=False)
+    blurred = fits_blurred_noise(judge, subject.rng("blurred noise"))
+    sentences = verdicts.sentences(contests, frame, noise=noise, fits_blurred_noise=blurred)
     settings = {
         "alpha": ALPHA,
+        "fits_blurred_noise": blurred,
         "ensembles": {one.ensemble.name: _described(one) for one in contests},
         "method": verdicts.method(frame),
     }
@@ -115,7 +134,7 @@ def _findings(
             "window_area": Measure(value=float(np.prod(frame.sides)), unit="half distances²"),
         },
         tables={"ranking": verdicts.ranking(contests, noise), "scorecard": _scorecard(contests)},
-        settings={"comparison": settings, "findings": verdicts.sentences(contests, frame, noise)},
+        settings={"comparison": settings, "findings": sentences},
         notes=verdicts.left_out(subject, specimen, contests, chosen),
         maps=_pictures([one for one in contests if one.frame is frame][:EXAMPLES], half),
     )

@@ -130,8 +130,9 @@ def _findings(
     tested = sum(np.isfinite(p))
     differing = sorted((index for index, value in enumerate(p) if value < ALPHA), key=p.__getitem__)
     opening = (
-        f"Of {tested} measures tested, {len(differing) or 'none'} differ between {names[0]} and "
-        f"{names[1]} at a corrected p below {ALPHA}."
+        f"Of {tested} measures tested, {len(differing) or 'none'} "
+        f"differ{'s' * (len(differing) == 1)} between {names[0]} and {names[1]} at a corrected p "
+        f"below {ALPHA}."
     )
     named = (rows[index] for index in differing[:MAX_NAMED])
     return [opening, *(f"{s}: {name} goes from {a:.3g} to {b:.3g}." for s, name, a, b in named)]

@@ -39,8 +39,8 @@ def tasks_in(records: Sequence[Record]) -> list[Task]:
                 "the map itself. Analyze a file, or call compare from Python."
             )
         task = tasks.setdefault(file, Task(file))
-        if record["kind"] == "v1":
-            task.analyses[str(record.get("sheet"))] = record
+        if record["kind"] == "v1" and isinstance(record.get("sheet"), str):
+            task.analyses[record["sheet"]] = record
         else:
             task.whole = True
     return list(tasks.values())

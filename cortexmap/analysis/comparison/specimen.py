@@ -38,9 +38,12 @@ class Specimen:
         if any(needs_denoising(subject, name, curve) for name, curve in curves.items()):
             features, denoised = subject.smooth, True
             curves = _similarities(features)
-        halves = {name: half_distance(curve) for name, curve in curves.items()}
-        halves = {name: half for name, half in halves.items() if np.isfinite(half)}
-        return cls(_upright(features, subject.features.fields), halves, denoised=denoised)
+        return cls(_upright(features, subject.features.fields), _halves(curves), denoised=denoised)
+
+    @classmethod
+    def of_clean(cls, features: FeatureMap) -> Self:
+        """A map that is known to be upright, whole and in no need of denoising."""
+        return cls(features, _halves(_similarities(features)))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -81,6 +84,11 @@ class Specimen:
 def _similarities(features: FeatureMap) -> dict[str, Array]:
     present = [name for name in RULERS if name in features.fields]
     return {name: similarity_by_lag(feature_values(features, name)) for name in present}
+
+
+def _halves(curves: dict[str, Array]) -> dict[str, float]:
+    halves = {name: half_distance(curve) for name, curve in curves.items()}
+    return {name: half for name, half in halves.items() if np.isfinite(half)}
 
 
 def _upright(features: FeatureMap, given: Collection[str]) -> FeatureMap:

@@ -37,20 +37,16 @@ def ranking(contests: Sequence[Contest], noise: str | None) -> Table:
     return table_of(("model", "score", "p", "verdict", "ruled_out_by"), rows)
 
 
-def sentences(contests: Sequence[Contest], frame: Frame, noise: str | None) -> list[str]:
-    names = [
-        one.ensemble.name + " on ocular dominance alone" * (one.frame != frame) for one in contests
-    ]
-    standing = [name for name, one in zip(names, contests, strict=True) if not one.ruled_out_by]
-    best = f"{names[0]} (score {contests[0].placement.score:.2g}; its own maps score about 1)"
-    if noise:
-        said = [f"No model can be said to fit, as {noise}. The least distant is {best}."]
-    elif not standing:
-        said = [f"None of the {len(contests)} models fits. The least distant is {best}."]
-    elif len(standing) == 1:
-        said = [f"The map fits {'only ' * (len(contests) > 1)}{best}."]
-    else:
-        said = [f"The closest model is {best}, but the map cannot tell {_and(standing)} apart."]
+def sentences(
+    contests: Sequence[Contest], frame: Frame, *, noise: str | None, fits_blurred_noise: bool
+) -> list[str]:
+    """The first is the whole verdict, with its doubts, as a report may quote no other."""
+    standing = [one for one in contests if not one.ruled_out_by]
+    said = [_verdict(contests, frame, noise)]
+    if standing and not noise and (doubts := _doubts(frame, fits_blurred_noise)):
+        said[0] += f" That is weak support: {', and '.join(doubts)}."
+    if partial := [one.ensemble.name for one in standing if one.frame != frame]:
+        said.append(f"Ocular dominance alone was used to judge {_and(partial)}.")
     by_measure: dict[str, list[str]] = {}
     for one in contests:
         if one.ruled_out_by:
@@ -71,13 +67,34 @@ def sentences(contests: Sequence[Contest], frame: Frame, noise: str | None) -> l
             f"Only the strength of preferences speaks against {_and(names)}, and that depends on "
             "how the data were scaled."
         )
+    return [*said, "These verdicts hold for the parameters used, not for a model at every setting."]
+
+
+def _verdict(contests: Sequence[Contest], frame: Frame, noise: str | None) -> str:
+    first = contests[0]
+    standing = [one.ensemble.name for one in contests if not one.ruled_out_by]
+    basis = ", on ocular dominance alone" * (first.frame != frame)
+    score = f"score {first.placement.score:.2g}{basis}; its own maps score about 1"
+    best = f"{first.ensemble.name} ({score})"
+    if noise:
+        return f"No model can be said to fit, as {noise}. The least distant is {best}."
+    if len(contests) == 1:
+        return f"The map {'fits' if standing else 'does not fit'} {best}."
+    if not standing:
+        return f"None of the {len(contests)} models fits. The least distant is {best}."
+    if len(standing) == 1:
+        return f"The map fits only {best}."
+    return f"The closest model is {best}, but the map does not rule out {_and(standing[1:], 'or')}."
+
+
+def _doubts(frame: Frame, fits_blurred_noise: bool) -> list[str]:
+    doubts = []
+    if fits_blurred_noise:
+        doubts.append(f"blurred noise fits its {frame.ruler.replace('_', ' ')} too")
     area = float(np.prod(frame.sides)) / HYPERCOLUMN
     if area < SMALL_WINDOW:
-        said.append(
-            f"The window is as large as only {area:.1f} hypercolumns, so it can decide little: "
-            "a model that is not ruled out is not thereby supported."
-        )
-    return [*said, "These verdicts hold for the parameters used, not for a model at every setting."]
+        doubts.append(f"a window of only {area:.1f} hypercolumns can decide little")
+    return doubts
 
 
 def left_out(
@@ -118,9 +135,10 @@ def method(frame: Frame) -> str:
         f"{frame.resolution:.2g} pixels to the half distance, with the subject's mask and only the "
         "fields that both had. Each measure was tested against the ensemble's scatter with "
         f"Student's t and Holm's correction, and a corrected p below {ALPHA} ruled a model out. "
-        "The score is the Mahalanobis distance per measure, with shrunken correlations."
+        "The score is the Mahalanobis distance per measure, with shrunken correlations. "
+        "Gaussian-blurred noise went through the same tests as a control."
     )
 
 
-def _and(names: Sequence[str]) -> str:
-    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
+def _and(names: Sequence[str], word: str = "and") -> str:
+    return f"{', '.join(names[:-1])} {word} {names[-1]}" if len(names) > 1 else names[0]
