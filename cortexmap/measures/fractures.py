@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy import ndimage
@@ -14,8 +15,6 @@ MIN_JUMP = 45.0
 _DIRECTIONS = 8
 _CHUNK = 20_000
 _NEIGHBORS = [(0, 1), (1, 0), (0, -1), (-1, 0), (1, 1), (1, -1), (-1, 1), (-1, -1)]
-
-Cell = tuple[int, int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,12 +63,16 @@ def trace_fractures(
     if not kept:
         return []
     points = np.concatenate([line for _, line in kept])
-    normals = 1j * np.exp(1j * np.angle(np.concatenate([np.gradient(line) for _, line in kept])))
+    sizes = np.array([line.size for _, line in kept])
+    starts = np.cumsum(sizes) - sizes
+    index, first = np.arange(points.size), np.repeat(starts, sizes)
+    last = first + np.repeat(sizes, sizes) - 1
+    along = points[np.minimum(index + 1, last)] - points[np.maximum(index - 1, first)]
+    normals = 1j * np.exp(1j * np.angle(along))
     # Blur spreads a jump, so its whole size is read from twice the width.
     reaches = normals * width * np.array([[0.5], [1]])
     across = _difference(_doubled(orientation), points, reaches, periodic)
-    sizes = np.array([line.size for _, line in kept])
-    jumps = np.add.reduceat(across.max(axis=0), np.cumsum(sizes) - sizes) / sizes
+    jumps = np.add.reduceat(across.max(axis=0), starts) / sizes
     return [Fracture(line, length, jump) for (length, line), jump in zip(kept, jumps, strict=True)]
 
 
@@ -113,31 +116,38 @@ def _cores(pinwheels: Array, width: float, periodic: bool) -> Array:
     return cores
 
 
-def _paths(cells: Array, periodic: bool) -> Iterator[list[Cell]]:
-    left = {(row, column) for row, column in np.argwhere(cells).tolist()}
-    period = cells.shape if periodic else None
-    for start in sorted(left):
+def _paths(cells: Array, periodic: bool) -> Iterator[Array]:
+    """Each path's rows and columns. Cells go by number, as the search is plain Python."""
+    places = np.argwhere(cells)
+    neighbors = _neighbors(cells, periodic)
+    left = set(range(len(places)))
+    for start in range(len(places)):
         while start in left:
-            end = _longest_path(start, left, period)[0]
-            path = _longest_path(end, left, period)
+            end = _longest_path(start, left, neighbors)[0]
+            path = _longest_path(end, left, neighbors)
             # A ridge may be two cells thick, and its other half is no second line.
-            left -= {*path, *(near for cell in path for near in _neighbors(cell, period))}
-            yield path
+            left.difference_update(path, *(neighbors[cell] for cell in path))
+            yield places[path]
 
 
-def _neighbors(cell: Cell, period: tuple[int, ...] | None) -> list[Cell]:
-    row, column = cell
-    if period is None or (0 < row < period[0] - 1 and 0 < column < period[1] - 1):
-        return [(row + down, column + right) for down, right in _NEIGHBORS]
-    return [((row + down) % period[0], (column + right) % period[1]) for down, right in _NEIGHBORS]
+def _neighbors(cells: Array, periodic: bool) -> list[list[int]]:
+    """For each marked cell, in row order, the numbers of the marked cells that touch it."""
+    rows, columns = np.nonzero(cells)
+    numbers = np.zeros(cells.shape, np.int32)
+    numbers[rows, columns] = np.arange(1, rows.size + 1)
+    numbers = np.pad(numbers, 1, "wrap" if periodic else "constant")
+    down, right = np.transpose(_NEIGHBORS) + 1
+    near = numbers[rows[:, None] + down, columns[:, None] + right]
+    found, ends = (near[near > 0] - 1).tolist(), np.cumsum((near > 0).sum(axis=1)).tolist()
+    return [found[start:end] for start, end in pairwise([0, *ends])]
 
 
-def _longest_path(start: Cell, cells: set[Cell], period: tuple[int, ...] | None) -> list[Cell]:
+def _longest_path(start: int, cells: set[int], neighbors: list[list[int]]) -> list[int]:
     """The way back to `start` from the cell furthest from it, by a breadth-first search."""
     came_from, queue = {start: start}, [start]
     for cell in queue:
-        for near in _neighbors(cell, period):
-            if near in cells and near not in came_from:
+        for near in neighbors[cell]:
+            if near not in came_from and near in cells:
                 came_from[near] = cell
                 queue.append(near)
     path = [queue[-1]]
@@ -146,8 +156,8 @@ def _longest_path(start: Cell, cells: set[Cell], period: tuple[int, ...] | None)
     return path
 
 
-def _line(path: list[Cell]) -> Array:
-    steps = np.diff(path, axis=0, prepend=path[:1])
+def _line(path: Array) -> Array:
+    steps = path - np.concatenate([path[:1], path[:-1]])
     steps = np.where(np.abs(steps) > 1, -np.sign(steps), steps)
     points: Array = (np.cumsum(steps, axis=0) + path[0] + 0.5) @ np.array([1j, 1])
     # A staircase is longer than the line that it follows.
