@@ -69,6 +69,7 @@ def _add_command(model: type[Model]) -> None:
             else text
             for name, text in given(options).items()
         }
+        name = output or ""
         runs = plan_runs(
             model.name,
             parameters,
@@ -77,7 +78,7 @@ def _add_command(model: type[Model]) -> None:
             snapshots=snapshots,
             resume=resume,
             force=force,
-            lone_file=seeds is None and not (output or "").endswith("/"),
+            lone_file=name.endswith(".h5") or (seeds is None and not name.endswith("/")),
         )
         check_room(runs, jobs=jobs, scheduler=scheduler)
         # Workers cannot draw on this terminal.

@@ -137,6 +137,7 @@ def test_the_command_gives_the_same_maps_with_workers(shell):
     assert "--force" in shell(f"cortexmap simulate {options} -o é.h5", status=2).stderr
     assert "folder" in shell(f"cortexmap simulate {options} --seeds 1,2 -o é.h5", status=2).stderr
     assert shell("cortexmap simulate ring -o new/").records[0]["file"] == "new/ring-seed0.h5"
+    assert shell(f"cortexmap simulate {options} --seeds 1 -o 1.h5").records[0]["file"] == "1.h5"
     assert "Give one" in shell("cortexmap simulate ring --seed 1 --seeds 2", status=2).stderr
 
 
