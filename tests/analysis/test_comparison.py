@@ -160,6 +160,7 @@ def test_an_unusable_ensemble_costs_only_itself():
     result = compare(subject, against=["ring", small, Ensemble.of("same", [subject])])
     assert by_model(result, "score") == by_model(compare(subject, against="ring"), "score")
     assert sum(note.startswith("Not compared: ") for note in result.notes) == 2
+    assert result.settings["findings"][0].endswith("Too few maps to judge: small, same.")
     with pytest.raises(CortexmapError, match="has orientation, and the maps of miller-od do not"):
         compare(subject, against="miller-od")
 
@@ -280,6 +281,22 @@ def test_groups_get_welchs_interval():
     assert (table["low"][0], table["high"][0]) == pytest.approx(welch.confidence_interval())
     assert table["p"] == pytest.approx([welch.pvalue, np.nan], nan_ok=True)
     assert "extra" in result.notes[0]
+
+
+def test_an_analysis_that_arrives_twice_counts_once():
+    first, second = (
+        [replace(analysis(area=value), file=f"{value}.h5") for value in values]
+        for values in ([1.0, 1.4, 0.8], [2.0, 2.9])
+    )
+    once, twice = (compare_groups(first * n, second * n).tables["differences"] for n in (1, 2))
+    assert twice["p"].tolist() == once["p"].tolist()
+
+
+def test_directions_on_either_side_of_zero_do_not_differ():
+    groups = ([analysis(od_band_direction=v) for v in one] for one in ([178, 1, 179], [2, 179, 3]))
+    table = compare_groups(*groups).tables["differences"]
+    assert table["difference"] == pytest.approx([2])
+    assert table["high"] - table["low"] < 10
 
 
 def test_groups_of_one_use_their_own_intervals_and_pair_by_sheet():

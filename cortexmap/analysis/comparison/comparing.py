@@ -68,15 +68,15 @@ def _against_ensembles(subject: Subject, ensembles: Sequence[Ensemble]) -> Findi
             f"area, and none of this sheet's fields ({', '.join(subject.features.fields)}) does. "
             "Check the data, or give --against animals."
         )
-    chosen, refusals = [], []
+    chosen, refusals = [], {}
     for ensemble in closest_variants(ensembles, specimen.features.fields):
         try:
             chosen.append(_as_evidence(ensemble, specimen))
         except CortexmapError as error:
-            refusals.append(str(error))
+            refusals[ensemble.name] = str(error)
     if not any(one.ruler_with(specimen) for one in chosen):
         raise CortexmapError(
-            " ".join(refusals)
+            " ".join(refusals.values())
             or f"The sheet has {' and '.join(specimen.half_distances)}, and the maps of "
             f"{', '.join(one.name for one in chosen)} do not. Name other models in --against."
         )
@@ -96,7 +96,9 @@ def _against_ensembles(subject: Subject, ensembles: Sequence[Ensemble]) -> Findi
         )
     contests.sort(key=lambda one: (bool(one.ruled_out_by), one.placement.score))
     findings = _findings(subject, specimen, contests, chosen)
-    findings.notes.extend(f"Not compared: {refusal}" for refusal in refusals)
+    if refusals:
+        findings.settings["findings"][0] += f" Too few maps to judge: {', '.join(refusals)}."
+        findings.notes.extend(f"Not compared: {reason}" for reason in refusals.values())
     return findings
 
 

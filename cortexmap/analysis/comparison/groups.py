@@ -6,12 +6,15 @@ import numpy as np
 from scipy import special
 
 from ...core import CortexmapError, Measure, Result
+from ...measures.gradients import wrapped
 from .inference import holm
 from .tables import table_of
 
 ALPHA = 0.05
 MAX_NAMED = 6
 _SUMMARIES = ("comparison", "groups")
+_DIRECTIONS = ("band_direction",)
+"""The endings of measures that repeat every 180°."""
 _COLUMNS = ("sheet", "measure", "first", "second", "difference", "low", "high", "p")
 _METHOD = (
     "Groups were compared sheet by sheet on every measure that both had. Differences are second "
@@ -37,6 +40,8 @@ def compare_groups(
         unshared = []
         for name in dict.fromkeys(name for result in (*ones, *others) for name in result.measures):
             a, b = _measured(ones, name), _measured(others, name)
+            if a and b and name.endswith(_DIRECTIONS):
+                a, b = _unwrapped(a, b)
             if a and b and len({measure.unit for measure in (*a, *b)}) == 1:
                 rows.append((sheet, name, *_difference(a, b)))
             elif a or b:
@@ -70,7 +75,9 @@ def compare_groups(
 
 def _by_sheet(results: Sequence[Result], sheets: Sequence[str]) -> Groups:
     groups: Groups = {}
-    for result in results:
+    # An analysis that arrives twice is one piece of evidence.
+    distinct = {(one.file or id(one), one.sheet, repr(one.measures)): one for one in results}
+    for result in distinct.values():
         if result.kind not in _SUMMARIES and (not sheets or result.sheet in sheets):
             groups.setdefault((result.kind, result.sheet or "sheet"), []).append(result)
     return groups
@@ -101,6 +108,16 @@ def _pair(
 def _measured(results: Sequence[Result], name: str) -> list[Measure]:
     measures = (result.measures[name] for result in results if name in result.measures)
     return [measure for measure in measures if measure.value is not None]
+
+
+def _unwrapped(first: list[Measure], second: list[Measure]) -> list[list[Measure]]:
+    """Directions moved by half turns, so that 179° and 1° lie 2° apart, within groups or across."""
+    groups = [np.array([one.value for one in group], float) for group in (first, second)]
+    means = [np.angle(np.exp(2j * np.radians(one)).sum(), deg=True) / 2 % 180 for one in groups]
+    return [
+        [Measure(value=value, unit=first[0].unit) for value in mean + wrapped(angles - mean, 180)]
+        for angles, mean in zip(groups, np.unwrap(means, period=180), strict=True)
+    ]
 
 
 def _mean(measures: Sequence[Measure]) -> tuple[float, float, float]:
