@@ -42,17 +42,13 @@ class Denoised:
     def with_modulus_restored(self) -> Array:
         """For angles without selectivity: filter again, weighting them by the filtered modulus.
 
-        This brings back close pairs of pinwheels in about the right number, but in noise it puts
-        them in the wrong places.
+        This brings back close pairs of pinwheels in roughly the right number, but in noise it puts
+        them in the wrong places, and repeating it would breed false ones.
         """
-        gain = fermi(frequencies(self.raster.shape, self.raster.pixel_size), self.cutoff)
-        estimate = self.values
-        for _ in range(2):
-            modulus = np.abs(estimate)
-            target = self.raster.values * (modulus / np.average(modulus, weights=self.trust))
-            modes = fft.fft2(estimate + self.trust * (target - estimate))
-            estimate = _filtered(modes, gain, self.raster)
-        return estimate
+        modulus = np.abs(self.values)
+        target = self.raster.values * (modulus / np.average(modulus, weights=self.trust))
+        modes = fft.fft2(self.values + self.trust * (target - self.values))
+        return replace(self, completed=modes).at_cutoff(self.cutoff)
 
 
 def denoise(raster: Raster, spectrum: Spectrum, wavelength: float) -> Denoised:

@@ -16,7 +16,7 @@ WIDTH = 7.0
 DIRECTIONS = 16
 SCALES = np.geomspace(0.55, 1.8, 13)
 """The wavelengths tried, in multiples of the spectrum's."""
-CORRELATION_LENGTH = 1.7
+CORRELATION_LENGTH = 1.6
 """Local spacings at a distance d correlate as exp(-d² / 2L²); this is L in spacings."""
 PRECISION = 0.0005
 """The relative error that is left on a perfect crystal, whose local spacing does not vary."""
@@ -63,7 +63,7 @@ class LocalSpacing:
         if count < 1.2:
             return Measure(value=self.mean, **options)
         # A ring's peak and its mean wavelength differ by its squared width, which no area resolves.
-        systematic = np.hypot(0.4 * self.width_bias, PRECISION) * self.mean
+        systematic = np.hypot(0.3 * self.width_bias, PRECISION) * self.mean
         error = np.hypot(self.deviation / np.sqrt(count - 1), systematic)
         # Overlapping windows tell more about the variance than `count` separate ones would.
         return with_interval(self.mean, float(error), 2 * count, **options)

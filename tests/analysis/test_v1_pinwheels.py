@@ -74,6 +74,16 @@ def test_intervals_cover_the_truth_without_being_loose():
     assert (np.std(scores, axis=0) > 0.3).all()
 
 
+def test_the_allowance_for_merged_pairs_stays_small_in_noise(fields):
+    rng, widths = np.random.default_rng(3), []
+    for waves, _ in fields:
+        found = analyze(waves.scattered_map(rng, SIDE, 100_352, scatter=40))
+        density = found.measures["pinwheel_density"]
+        assert density.low <= density.value < density.high
+        widths.append((density.high - density.low) / density.value)
+    assert np.mean(widths) < 0.25
+
+
 @pytest.mark.parametrize(("origin", "sign"), [("lower", 1), ("upper", -1)])
 def test_a_lone_singularity_is_listed_but_has_no_density(origin, sign):
     polar = (COLUMNS - 50.3 + 1j * (ROWS - 70.6)) * np.exp(1j * np.radians(40))

@@ -17,6 +17,8 @@ CUTOFFS = (0.2, 0.25, 0.32, 0.4, 0.5, 0.6, 0.7, 0.8)
 """For the count against filter scale, as shares of the field's wavelength."""
 MIN_LOOPS = 10
 MAX_BIAS = 0.1
+MERGED_RANGE = (0.5, 1.5)
+"""The pinwheels that the filter merged, as multiples of those that a restored modulus returns."""
 _COUNTS = ("pinwheel_count", "loop_count", "triradius_count")
 
 
@@ -61,8 +63,9 @@ def _density(subject: Subject, field: Field) -> dict[str, Measure]:
     chance = random_field_density(field.denoised.values, field.denoised.raster) * local.mean**2
     measure = density(layout, local, chance=chance, unit="per hypercolumn")
     if measure.value and measure.low is not None and measure.high is not None:
-        high = measure.high + measure.value * _merged_share(subject, len(layout.points["x"]))
-        measure = replace(measure, low=max(measure.low, 0), high=high)
+        merged = measure.value * _merged_share(subject, len(layout.points["x"]))
+        low, high = np.add((measure.low, measure.high), np.multiply(MERGED_RANGE, merged))
+        measure = replace(measure, low=float(np.clip(low, 0, measure.value)), high=float(high))
     area = Measure(value=layout.area / local.mean**2, unit="squared spacings")
     return {"pinwheel_density": measure, "hypercolumns": area}
 
