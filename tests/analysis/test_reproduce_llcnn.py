@@ -59,7 +59,7 @@ def planted(good, *, accuracy=0.5, robust=0.3, area=50, elongation=2, length=1):
         "animacy:layer4": animacy,
         "wiring": Result(
             kind="wiring",
-            measures={"weight_length": Measure(value=length), "activity_length": near(length)},
+            measures={"weight_length": Measure(value=length), "activity_length": near(length, 2)},
             tables={"weight_length_by_layer": {"weight_length": length * np.linspace(1, 1.1, 9)}},
         ),
         "robustness": Result(
@@ -99,6 +99,25 @@ def test_a_claim_without_its_input_is_not_tested():
     assert reasons["it_area_by_range"] == "there is no narrow network"
 
 
+def test_networks_that_are_not_comparable_give_no_verdict():
+    given = {
+        "gaussian": (0.06, 10),
+        "untrained": (0.06, 10),
+        "narrow": (0.1, 10),
+        "tdann": (None, 1000),
+    }
+    results = {name: planted(True) for name in given}
+    for name, (reach, classes) in given.items():
+        results[name]["wiring"].source = {"parameters": {"range": reach, "class_count": classes}}
+    # Ten times the fibers, and ten times as many by chance, is no dearer.
+    results["tdann"]["wiring"].measures["activity_length"] = near(10, 20)
+    claims = {claim.name: claim for claim in llcnn_claims(Evidence(results))}
+    assert "is not below" in claims["it_area_by_range"].ours.reason
+    assert "is not below" in claims["robustness_by_range"].ours.reason
+    assert "tdann has 1000" in claims["accuracy_above_tdann"].ours.reason
+    assert claims["wiring_below_tdann"].verdict == Verdict.UNDECIDED
+
+
 def test_a_difference_has_newcombes_interval():
     gap = difference(Measure(value=10, low=7, high=22), Measure(value=4, low=-1, high=8))
     assert (gap.value, gap.low, gap.high) == pytest.approx((6, 6 - 5, 6 + 13))
@@ -122,7 +141,7 @@ def test_it_trains_measures_and_resumes(tmp_path, monkeypatch):
     options = {
         "floc": str(write_stripes(tmp_path / "floc", per_class=2, classes=floc)),
         "no_mans_land": str(write_stripes(tmp_path / "bao", per_class=2)),
-        "image_size": 16,
+        "image_size": 20,
         "widths": "16,16,16,16",
         "attack_images": 1,
         "epochs": 2,
@@ -145,6 +164,9 @@ def test_it_trains_measures_and_resumes(tmp_path, monkeypatch):
     with pytest.raises(CortexmapError, match="division by zero"):
         reproduce_llcnn(images, output, plan=Plan(**options | {"attack_images": 2}), device="cpu")
     assert measured == ["gaussian", "plain"]
+    with pytest.raises(UsageError, match="needs the kernel gaussian"):
+        swapped = {"gaussian": output / "plain.safetensors"}
+        reproduce_llcnn(None, output, plan=Plan(**options), networks=swapped)
     with pytest.raises(CortexmapError, match="from other options"):
         reproduce_llcnn(images, output, plan=Plan(**options | {"epochs": 3}), device="cpu")
 

@@ -14,6 +14,7 @@ from striped_images import write_stripes
 from cortexmap.core import CortexmapError, UsageError
 from cortexmap.networks.llcnn import load_llcnn
 from cortexmap.networks.training.batches import Batches, augment
+from cortexmap.networks.training.checkpoint import Checkpoint
 from cortexmap.networks.training.dataset import read_image_set
 from cortexmap.networks.training.loop import train
 from cortexmap.networks.training.optimizers import orthogonalize
@@ -154,6 +155,18 @@ def test_finished_and_changed_runs_are_never_replaced(stripes, tmp_path):
     next(tmp_path.glob("*.checkpoint")).write_bytes(b"cut")
     with pytest.raises(CortexmapError, match=r"checkpoint .* is damaged"):
         run(stripes, tmp_path / "net")
+
+
+@pytest.mark.parametrize("filled", [True, False])
+def test_a_kill_while_the_weights_are_written_is_recovered(stripes, tmp_path, monkeypatch, filled):
+    recipe = Recipe(**SMALL | {"epochs": 1})
+    with monkeypatch.context() as patch:
+        patch.setattr(Checkpoint, "remove", lambda _: None)
+        whole = run(stripes, tmp_path / "net", recipe).path.read_bytes()
+    (tmp_path / ".net.0123abcd.part").touch()
+    (tmp_path / "net").write_bytes(whole if filled else b"")
+    assert run(stripes, tmp_path / "net", recipe).path.read_bytes() == whole
+    assert [path.name for path in tmp_path.iterdir()] == ["net"]
 
 
 def test_divergence_stops_it(stripes, tmp_path):

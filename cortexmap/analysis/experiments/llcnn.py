@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import joblib
+import torch
 
 from ...core import CortexmapError, Record, Result, UsageError
 from ...io import PathLike, error_record
 from ...networks.devices import choose_device
-from ...networks.network import Network
+from ...networks.network import Network, first_tensor
 from ...networks.sources import load_network
 from ...networks.training.dataset import read_image_set, validation_folder
 from ...networks.training.loop import train
@@ -155,7 +156,21 @@ class _Work:
             seed=self.examination.seed,
             **options,
         )
-        return replace(network, name=UNTRAINED if untrained else name)
+        needed, found = (
+            VARIANTS.get(name, {}).get("kernel"),
+            network.parameters.get("kernel", "none"),
+        )
+        if needed not in (None, found):
+            raise UsageError(
+                f"The {name} variant needs the kernel {needed}, but {spec} has {found}."
+            )
+        with torch.no_grad():
+            logits = first_tensor(
+                network(torch.zeros(1, 3, network.input_size, network.input_size))
+            )
+        counted = {"class_count": None if logits is None else logits.shape[-1]}
+        name = UNTRAINED if untrained else name
+        return replace(network, name=name, parameters={**network.parameters, **counted})
 
     def _weights(self, name: str) -> Path:
         return self.folder / f"{name}.safetensors"

@@ -35,7 +35,8 @@ def variants_table(evidence: Evidence) -> Table:
         "patch area": partial(_patch_mean, evidence, "area"),
         "weight length": _read(evidence, "wiring", "weight_length"),
     }
-    table = {"network": np.array(list(evidence.results))}
+    ranges = [str(evidence.parameter(name, "range") or "") for name in evidence.results]
+    table = {"network": np.array(list(evidence.results)), "range": np.array(ranges)}
     for column, reading in readings.items():
         measures = (replace(reading(name), unit="") for name in evidence.results)
         table[column] = np.array(["" if one.value is None else describe(one) for one in measures])
@@ -99,6 +100,21 @@ def _needing(claim: Claim, *obstacles: str | None) -> Claim:
     if not (reason := next(filter(None, obstacles), None)):
         return claim
     return replace(claim, ours=Measure.withheld(reason), controls={}, verdict=Verdict.UNTESTED)
+
+
+def _unlike(evidence: Evidence, topic: str, first: str, second: str) -> str | None:
+    """Why two networks that a user gave do not make the comparison that their names promise."""
+    ranges, classes = (
+        [evidence.parameter(network, name) for network in (first, second)]
+        for name in ("range", "class_count")
+    )
+    if second == NARROW and None not in ranges and ranges[1] >= ranges[0]:
+        return f"the range of {NARROW} ({ranges[1]}) is not below that of {first} ({ranges[0]})"
+    if second == SLOW and ranges[0] != ranges[1]:
+        return f"{first} and {SLOW} end at different ranges"
+    if topic == "robustness" and classes[0] != classes[1]:
+        return f"{first} has {classes[0]} classes, and {second} has {classes[1]}"
+    return None
 
 
 def _v1(evidence: Evidence) -> list[Claim]:
@@ -255,8 +271,8 @@ def _it(evidence: Evidence) -> list[Claim]:
             _read(evidence, deepest, "correlation_fit_r2"),
             above=GOOD_FIT,
         ),
-        _needing(elongation, evidence.lacks(SLOW, deepest)),
-        _needing(area, evidence.lacks(NARROW, deepest)),
+        _needing(elongation, evidence.lacks(SLOW, deepest), _unlike(evidence, deepest, MAIN, SLOW)),
+        _needing(area, evidence.lacks(NARROW, deepest), _unlike(evidence, deepest, MAIN, NARROW)),
         patches(
             "animacy_and_size", "Animacy and size are mapped", "both (Fig. 3)", STREAMS, "animacy"
         ),
@@ -267,16 +283,16 @@ def _it(evidence: Evidence) -> list[Claim]:
 def _compared(
     evidence: Evidence,
     topic: str,
-    measure: str,
+    reading: Reading,
     what: str,
     rows: dict[str, tuple[str, str, tuple[str, str]]],
 ) -> list[Claim]:
     """Claims that set two networks side by side on one measure: statement, paper and pair."""
-    reading = _read(evidence, topic, measure)
     return [
         _needing(
             _exceeds(name, statement, paper, what, reading, pair=pair),
             *(evidence.lacks(network, topic) for network in pair),
+            _unlike(evidence, topic, *pair),
         )
         for name, (statement, paper, pair) in rows.items()
     ]
@@ -307,17 +323,27 @@ def _behavior(evidence: Evidence) -> list[Claim]:
             (MAIN, NARROW),
         ),
     }
+    clean, robust = (
+        _read(evidence, "robustness", f"{kind}_accuracy") for kind in ("clean", "robust")
+    )
     attacked, under = evidence.get(MAIN, "robustness"), "attack"
     if attacked:
         used = attacked.settings["robustness"]
         attack = "AutoAttack" if used["attack"] == "standard" else "APGD"
         under = f"{attack} (ε = {used['epsilon']:.3g} at {used['image_size']} px)"
     return [
-        *_compared(evidence, "robustness", "clean_accuracy", "Accuracy", accuracy),
-        *_compared(
-            evidence, "robustness", "robust_accuracy", f"Accuracy under {under}", robustness
-        ),
+        *_compared(evidence, "robustness", clean, "Accuracy", accuracy),
+        *_compared(evidence, "robustness", robust, f"Accuracy under {under}", robustness),
     ]
+
+
+def _fiber_length(evidence: Evidence, network: str) -> Measure:
+    """As a share of that with shuffled positions, since more units need more fibers."""
+    found = evidence.measure(network, "wiring", "activity_length")
+    if found.value is None or not (chance := found.chance):
+        return Measure.withheld(found.reason or "it has no chance level")
+    low, high = (end and end / chance for end in (found.low, found.high))
+    return Measure(value=found.value / chance, low=low, high=high)
 
 
 def _wiring(evidence: Evidence) -> list[Claim]:
@@ -348,5 +374,7 @@ def _wiring(evidence: Evidence) -> list[Claim]:
     }
     return [
         weights,
-        *_compared(evidence, "wiring", "activity_length", "TDANN's fiber length", rows),
+        *_compared(
+            evidence, "wiring", partial(_fiber_length, evidence), "Fiber length over shuffled", rows
+        ),
     ]

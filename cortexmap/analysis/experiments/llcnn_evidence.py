@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -56,6 +57,11 @@ class Evidence:
     def table(self, network: str, topic: str, name: str) -> Table:
         result = self.get(network, topic)
         return result.tables.get(name, {}) if result else {}
+
+    def parameter(self, network: str, name: str) -> Any:
+        """Its ``kernel``, ``range`` or ``class_count``; None if it has none."""
+        result = self.get(network, "wiring")
+        return result.source.get("parameters", {}).get(name) if result else None
 
     def patches(self, network: str, column: str, images: str = "floc") -> list[float | str]:
         """One column of the patches of both deep sheets."""

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from ...core.parameters import Parameters
-from ...networks.training.recipe import Recipe
+from ...networks.training.recipe import MIN_IMAGE_SIZE, Recipe
 
 MAIN, NARROW, SLOW, PLAIN = "gaussian", "narrow", "slow-decay", "plain"
 UNTRAINED, TDANN = "untrained", "tdann"
@@ -20,7 +20,8 @@ VARIANTS: dict[str, dict[str, Any]] = {
 """Each one's changes to the paper's recipe."""
 
 PAPER_SIZE = 224
-_SMALL_EPOCHS = 30
+# From a bias of 0, the paper's wide ranges would spend much of a short run at chance.
+_SMALL: dict[str, Any] = {"epochs": 30, "norm_bias": 1.5}
 _FROM_THE_PAPER = {"kernel", "range", "start_range", "decay", "widths"}
 
 
@@ -36,7 +37,7 @@ class Plan(Parameters):
         default=None, ge=1, description="Of each training, if not the scale's."
     )
     image_size: int | None = Field(
-        default=None, ge=16, description="In training, if not the scale's."
+        default=None, ge=MIN_IMAGE_SIZE, description="In training, if not the scale's."
     )
     widths: str | None = Field(
         default=None, description="The four stages' channels, if not the paper's."
@@ -69,5 +70,4 @@ class Plan(Parameters):
         if self.scale == "paper":
             return Recipe(**paper.model_dump() | sizes)
         network = paper.model_dump(include=_FROM_THE_PAPER)
-        network["epochs"] = _SMALL_EPOCHS
-        return Recipe(**network | sizes)
+        return Recipe(**network | _SMALL | sizes)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..devices import seeded
 from .config import LLCNNConfig
 from .kernels import sheet_shape
 from .pooling import KernelPooling
@@ -95,8 +96,7 @@ class LLCNN(nn.Module):
         super().__init__()
         self.config = config = config or LLCNNConfig()
         first, second, third, fourth = config.widths
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
+        with seeded(seed):
             self.conv1 = PooledConv(config, 3, first, 7, stride=2)
             self.bn1 = _second_norm(config, first)
             self.layer1 = self._stage(first, first, stride=1)

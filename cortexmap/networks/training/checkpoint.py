@@ -22,6 +22,7 @@ class Checkpoint:
     def __init__(self, weights: Path, identity: Record) -> None:
         digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
         self.path = weights.with_name(f"{weights.name}.{digest[:8]}.checkpoint")
+        self._weights = weights
         self._pattern = f"{glob.escape(weights.name)}.*.checkpoint"
 
     def others(self) -> list[Path]:
@@ -49,7 +50,8 @@ class Checkpoint:
         return list(history)
 
     def remove(self) -> None:
-        """With any half-written copy that a killed run left."""
-        for part in self.path.parent.glob(f".{glob.escape(self.path.name)}.*.part"):
-            part.unlink()
+        """With any half-written copy of it, or of the weights, that a killed run left."""
+        for name in (self.path.name, self._weights.name):
+            for part in self.path.parent.glob(f".{glob.escape(name)}.????????.part"):
+                part.unlink(missing_ok=True)
         self.path.unlink(missing_ok=True)

@@ -61,7 +61,7 @@ def train(
     with join_ranks(device) as ranks:
         if not ranks.leads:
             on_epoch, on_note, progress = _ignore, _ignore, no_progress
-        if resume and (finished := _finished(output, identity)):
+        if finished := _finished(output, identity, resume=resume, force=force):
             on_note(f"{finished.path} is finished already.")
             for record in finished.epochs:
                 on_epoch(record)
@@ -107,12 +107,22 @@ def _destination(output: PathLike | None, force: bool) -> Destination:
     return Destination(free, "rename")
 
 
-def _finished(output: PathLike | None, identity: Record) -> Training | None:
+def _finished(
+    output: PathLike | None, identity: Record, *, resume: bool, force: bool
+) -> Training | None:
+    """This run's weights, if `resume` asks or a kill came between writing them and tidying up."""
     path = Path(output or ".")
     path = path / DEFAULT_NAME if path.is_dir() else path
-    account = (read_header(path).get("training") or {}) if path.exists() else {}
+    checkpoint = Checkpoint(path, identity)
+    if not path.exists() or not (resume or (checkpoint.path.exists() and not force)):
+        return None
+    if checkpoint.path.exists() and path.stat().st_size == 0:
+        path.unlink(missing_ok=True)  # The name was claimed, but never filled.
+        return None
+    account = read_header(path).get("training") or {}
     if any(account.get(key) != value for key, value in identity.items()):
         return None
+    checkpoint.remove()
     return Training(path, [_epoch_record(path, metrics) for metrics in account["history"]])
 
 

@@ -10,6 +10,8 @@ from ...core import UsageError
 from ...core.parameters import Parameters
 
 Preset = Literal["cpu", "imagenet"]
+# Below this, layer4 strides over one pixel, where torch's bfloat16 gradient on a CPU is garbage.
+MIN_IMAGE_SIZE = 17
 
 
 class Recipe(Parameters):
@@ -36,7 +38,7 @@ class Recipe(Parameters):
     )
     widths: str = Field(default="64,144,256,324", description="The channels of the four stages.")
     image_size: int = Field(
-        default=64, ge=16, le=2048, description="The side of the input in pixels."
+        default=64, ge=MIN_IMAGE_SIZE, le=2048, description="The side of the input in pixels."
     )
     standardize: bool = Field(
         default=True, description="Center and scale pixels inside the network."
@@ -47,7 +49,9 @@ class Recipe(Parameters):
         le=1,
         description="The gain that each block's residual branch starts with.",
     )
-    norm_bias: float = Field(default=0, description="The bias that the norms start with.")
+    norm_bias: float = Field(
+        default=0, description="The norms' first bias. Try 1.5 if a wide range is slow to learn."
+    )
     epochs: int = Field(default=30, ge=1, le=100_000, description="Passes over the images.")
     batch_size: int = Field(
         default=256, ge=2, description="The most images in a step, over all ranks."

@@ -70,8 +70,8 @@ class Run:
         how = self.circumstances()
         return (
             f"Training on {how['training_images']:,} images of {len(self.images.classes)} classes, "
-            f"and validating on {how['validation_images']:,} {source}: {self.recipe.epochs} epochs "
-            f"of {self.batches.steps} steps, in {how['precision']} on {how['device']}."
+            f"and validating on {how['validation_images']:,} {source}: {self.recipe.epochs} × "
+            f"{self.batches.steps} steps, in {how['precision']} on {how['device']}."
         )
 
     def circumstances(self) -> Record:
