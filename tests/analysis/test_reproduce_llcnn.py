@@ -5,9 +5,10 @@ from striped_images import write_stripes
 from cortexmap.analysis.experiments import llcnn
 from cortexmap.analysis.experiments.claims import Verdict
 from cortexmap.analysis.experiments.llcnn import reproduce_llcnn
-from cortexmap.analysis.experiments.llcnn_claims import difference, llcnn_claims
+from cortexmap.analysis.experiments.llcnn_claims import llcnn_claims
 from cortexmap.analysis.experiments.llcnn_evidence import Evidence, Examination
 from cortexmap.analysis.experiments.llcnn_plan import VARIANTS, Plan
+from cortexmap.analysis.experiments.llcnn_verdicts import difference
 from cortexmap.core import CortexmapError, Measure, Result, UsageError
 from cortexmap.report import write_report
 from cortexmap.stimuli.contrasts import FLOC_DOMAINS
@@ -133,7 +134,7 @@ def test_the_small_scale_keeps_the_papers_networks():
 
 
 def test_it_trains_measures_and_resumes(tmp_path, monkeypatch):
-    monkeypatch.setattr(llcnn, "VARIANTS", ["gaussian", "plain"])
+    monkeypatch.setattr(llcnn, "VARIANTS", {name: VARIANTS[name] for name in ("gaussian", "plain")})
     images, output = tmp_path / "images", tmp_path / "run"
     write_stripes(images / "train", per_class=8)
     write_stripes(images / "val", per_class=2, seed=1)
