@@ -16,7 +16,7 @@ Files = Annotated[
     list[Path] | None,
     typer.Argument(
         metavar="[FILE]...",
-        help="Data files or saved records (.jsonl). With none, records are read from stdin.",
+        help="Data files, folders of them, or saved records (.jsonl). Left out, stdin.",
         show_default=False,
     ),
 ]

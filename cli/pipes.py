@@ -8,7 +8,7 @@ from pathlib import Path
 import typer
 
 from cortexmap.core import Record, UsageError
-from cortexmap.io.reading import require_file
+from cortexmap.io.reading import files_in, require_file
 from cortexmap.io.records import (
     RECORD_SUFFIXES,
     describe_error,
@@ -35,7 +35,7 @@ def read_inputs(files: Sequence[Path] | None) -> Inputs:
     """Read `files`, or stdin if there are none. Import slow modules first: upstream is busy too."""
     if not files and sys.stdin.isatty():
         raise UsageError("There is no input. Name a file, or pipe another command into this one.")
-    streams = [_records_of(file) for file in files or [Path("-")]]
+    streams = [_records_of(file) for file in files_in(files or ["-"])]
     cut_short = any(stream[-1].get("more") for stream in streams)
     if cut_short:
         show_warning(CUT_SHORT)

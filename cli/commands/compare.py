@@ -52,7 +52,6 @@ def compare(
     resolution, and says which it rules out and why. Records that arrive are passed on.
     """
     from cortexmap.analysis.comparison import load_references
-    from cortexmap.analysis.comparison.ensemble import files_in
     from cortexmap.analysis.comparison.records import compare_task, tasks_in
     from cortexmap.core import CortexmapError, UsageError
 
@@ -62,7 +61,7 @@ def compare(
     if against and versus:
         raise UsageError("--against ranks models and --versus compares two groups. Give only one.")
     printer, workers = Printer(as_json), {"jobs": jobs, "scheduler": scheduler}
-    paths = list(files_in(files or []))
+    paths = files or []
     if versus:
         _groups(paths, _items(versus), printer, split_names(sheets), seed, workers)
         return
@@ -111,13 +110,12 @@ def _groups(
     workers: dict[str, Any],
 ) -> None:
     from cortexmap.analysis.comparison import compare_groups
-    from cortexmap.analysis.comparison.ensemble import files_in
     from cortexmap.analysis.comparison.records import analyses_in
     from cortexmap.core import Result
 
     from ..pipes import read_inputs
 
-    inputs = [read_inputs(first), read_inputs(list(files_in(second)))]
+    inputs = [read_inputs(first), read_inputs([Path(item) for item in second])]
     groups = []
     for group in inputs:
         records = analyses_in(group.records, sheets=sheets, seed=seed, **workers)

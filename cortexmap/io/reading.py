@@ -1,11 +1,13 @@
 """One way in for every file of maps or responses."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ..core import CortexmapError
 from .contents import Contents
 from .destination import PathLike
 from .hdf5_read import is_ours, read_ours
+from .records import RECORD_SUFFIXES
 
 
 def read(path: PathLike) -> Contents:
@@ -17,6 +19,20 @@ def read(path: PathLike) -> Contents:
     from .foreign import read_foreign
 
     return read_foreign(path)
+
+
+def files_in(paths: Iterable[PathLike]) -> Iterator[Path]:
+    """The paths, with each folder replaced by its HDF5 files, or else by its saved records."""
+    for path in map(Path, paths):
+        if not path.is_dir():
+            yield path
+            continue
+        files = sorted(file for file in path.iterdir() if not file.name.startswith("."))
+        found = [file for file in files if file.suffix.lower() == ".h5"]
+        found = found or [file for file in files if file.suffix.lower() in RECORD_SUFFIXES]
+        if not found:
+            raise CortexmapError(f"The folder {path} holds no .h5 file and no saved records.")
+        yield from found
 
 
 def require_file(path: PathLike) -> None:

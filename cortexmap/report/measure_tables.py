@@ -7,20 +7,9 @@ from itertools import repeat
 import numpy as np
 
 from ..core import Measure, Result
+from ..core.result import FIXED_MEASURES
 from .document import Block, Bullets, TextTable, cell, words
 
-HEADLINE = (
-    "column_spacing",
-    "pinwheel_count",
-    "pinwheel_density",
-    "od_spacing",
-    "od_centering",
-    "od_crossing_angle",
-    "sf_crossing_angle",
-    "curl_share",
-    "stream_index",
-    "correlation_length",
-)
 _NONE = "–"
 
 
@@ -44,8 +33,8 @@ def measured_names(results: Sequence[Result]) -> list[str]:
     """The measures that have a value in some result, the headline ones first."""
     pairs = (item for result in results for item in result.measures.items())
     names = dict.fromkeys(name for name, measure in pairs if measure.value is not None)
-    headline = [name for name in HEADLINE if name in names]
-    return headline + [name for name in names if name not in HEADLINE]
+    headline = [name for name in FIXED_MEASURES if name in names]
+    return headline + [name for name in names if name not in FIXED_MEASURES]
 
 
 def units_of(results: Sequence[Result], name: str) -> list[str]:
@@ -57,7 +46,7 @@ def scorecard(groups: dict[str, list[Result]]) -> TextTable:
     """The leading measures, with a row for each group of runs."""
     results = [result for group in groups.values() for result in group]
     known = Counter(name for item in results for name in measured_names([item]))
-    leading = measured_names(results)[: len(HEADLINE)]
+    leading = measured_names(results)[: len(FIXED_MEASURES)]
     # The first three always, then those that fill the most rows.
     kept = [*leading[:3], *sorted(leading[3:], key=lambda name: -known[name])[:4]]
     names = [name for name in leading if name in kept]

@@ -7,8 +7,8 @@ import pytest
 from analytic_maps import Waves
 
 from cortexmap.analysis.v1 import TOPICS, Subject, analyze_v1
-from cortexmap.analysis.v1.battery import FIXED_MEASURES
 from cortexmap.core import CortexmapError, FeatureMap, Responses, Sheet, UsageError
+from cortexmap.core.result import FIXED_MEASURES
 from cortexmap.io import write
 
 RNG = np.random.default_rng(0)

@@ -58,6 +58,13 @@ def test_a_stream_that_was_cut_marks_the_report(shell, tmp_path):
     assert "The input ended early" in (tmp_path / "report.html").read_text()
 
 
+def test_a_folder_stands_for_its_files(shell):
+    done = shell(
+        f"{RING} --seeds 0-1 -o runs > runs.jsonl; cortexmap analyze v1 runs --topics maps"
+    )
+    assert [record["file"] for record in done.records] == [f"runs/ring-seed{n}.h5" for n in (0, 1)]
+
+
 def test_a_closed_pipe_is_quiet(shell):
     done = shell(f"({RING} --seeds 0-999 -o runs || true) | head -1")
     assert (len(done.records), done.stderr) == (1, "")

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from ...core import CortexmapError, SheetData
+from ...core import SheetData
 from ...io import PathLike, read, read_records
+from ...io.reading import files_in
 from ...io.records import RECORD_SUFFIXES
 from .specimen import RULERS, Specimen
 
@@ -40,20 +41,6 @@ def closest_variants(ensembles: Sequence[Ensemble], fields: Collection[str]) -> 
     names = dict.fromkeys(ensemble.name for ensemble in ensembles)
     variants = ([one for one in ensembles if one.name == name] for name in names)
     return [max(alike, key=lambda one: len(one.fields & set(fields))) for alike in variants]
-
-
-def files_in(paths: Iterable[PathLike]) -> Iterator[Path]:
-    """The paths, with each folder replaced by its HDF5 files, or else by its saved records."""
-    for path in map(Path, paths):
-        if not path.is_dir():
-            yield path
-            continue
-        files = sorted(file for file in path.iterdir() if not file.name.startswith("."))
-        found = [file for file in files if file.suffix.lower() == ".h5"]
-        found = found or [file for file in files if file.suffix.lower() in RECORD_SUFFIXES]
-        if not found:
-            raise CortexmapError(f"The folder {path} holds no .h5 file and no saved records.")
-        yield from found
 
 
 def read_ensembles(paths: Iterable[PathLike], *, taken: Collection[str] = ()) -> list[Ensemble]:

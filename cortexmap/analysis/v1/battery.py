@@ -12,6 +12,7 @@ from ...core import (
     SheetData,
     UsageError,
 )
+from ...core.result import FIXED_MEASURES
 from .crossings import crossings
 from .distance import distance
 from .eyes import eyes
@@ -24,19 +25,6 @@ from .spacing import periodicity, spacing
 from .subject import Subject
 
 V1_FIELDS = ("orientation", "ocular_dominance", "spatial_frequency", "color")
-FIXED_MEASURES = (
-    "column_spacing",
-    "pinwheel_count",
-    "pinwheel_density",
-    "od_spacing",
-    "od_centering",
-    "od_crossing_angle",
-    "sf_crossing_angle",
-    "curl_share",
-    "stream_index",
-    "correlation_length",
-)
-"""Every record has these, with a reason in place of a value where need be."""
 
 
 def maps(subject: Subject) -> Findings:
