@@ -16,7 +16,7 @@ WIDTH = 7.0
 DIRECTIONS = 16
 SCALES = np.geomspace(0.55, 1.8, 13)
 """The wavelengths tried, in multiples of the spectrum's."""
-CORRELATION_LENGTH = 1.6
+CORRELATION_LENGTH = 1.7
 """Local spacings at a distance d correlate as exp(-d² / 2L²); this is L in spacings."""
 PRECISION = 0.0005
 """The relative error that is left on a perfect crystal, whose local spacing does not vary."""
