@@ -59,9 +59,7 @@ def test_a_stream_that_was_cut_marks_the_report(shell, tmp_path):
 
 
 def test_a_folder_stands_for_its_files(shell):
-    done = shell(
-        f"{RING} --seeds 0-1 -o runs > log; cortexmap analyze v1 runs --topics maps"
-    )
+    done = shell(f"{RING} --seeds 0-1 -o runs > log; cortexmap analyze v1 runs --topics maps")
     assert [record["file"] for record in done.records] == [f"runs/ring-seed{n}.h5" for n in (0, 1)]
 
 
