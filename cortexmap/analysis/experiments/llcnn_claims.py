@@ -25,6 +25,7 @@ from .llcnn_verdicts import (
 FEATURES = ("orientation", "spatial_frequency", "color")
 GOOD_FIT = 0.9
 ABOUT_60 = (0.5, 0.7)
+_POSSIBLE = {"area": (0, np.inf), "elongation": (1, np.inf), "axis_angle": (0, 90)}
 _DEEPEST = IT_SHEETS[-1]
 
 
@@ -122,7 +123,11 @@ def _with_patches(
 
 def _patch_mean(evidence: Evidence, column: str, network: str) -> Measure:
     if values := evidence.patches(network, column):
-        return mean_of_runs(values)
+        mean = mean_of_runs(values)
+        if mean.low is None or mean.high is None:
+            return mean
+        least, most = _POSSIBLE[column]
+        return replace(mean, low=max(mean.low, least), high=min(mean.high, most))
     return Measure.withheld(evidence.lacks(network, f"floc:{_DEEPEST}") or "no patch")
 
 
