@@ -98,8 +98,7 @@ def _it(evidence: Evidence) -> Result:
 def _animacy(evidence: Evidence) -> Result:
     figure = _figure(
         "Figure 3: animacy and size",
-        "t for animate against inanimate and for big against small, and the tripartite zones: "
-        "0 big objects, 1 animals, 2 small objects.",
+        "t for animate against inanimate and for big against small, and the tripartite zones.",
     )
     _add_maps(figure, evidence, "animacy", (*STREAMS, "tripartite"))
     return figure
