@@ -1,6 +1,5 @@
 """The `cortexmap` command. A subcommand's module is imported only when it is called."""
 
-import signal
 import sys
 from collections.abc import Mapping
 from importlib import import_module
@@ -10,6 +9,8 @@ import typer
 from typer.core import TyperGroup
 
 from cortexmap import __version__
+
+from .interrupts import stop_on_signals
 
 COMMANDS = {
     "extract": "Record a network's responses to gratings or images.",
@@ -77,8 +78,7 @@ def _cortexmap(
 
 def run() -> None:
     """The entry point. A user's mistake ends in one message, without a traceback."""
-    # As an exception, a scheduler's SIGTERM lets temporary files be removed.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    stop_on_signals()
     try:
         typer.main.get_command(app)(prog_name="cortexmap")
     except Exception as error:

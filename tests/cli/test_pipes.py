@@ -86,6 +86,21 @@ def test_an_interrupted_sweep_leaves_only_whole_files(shell, shell_environment, 
     assert all(read(path).sheets for path in (tmp_path / "runs").iterdir())
 
 
+def test_a_signal_that_lands_in_a_finalizer_still_stops_the_run(shell):
+    script = """
+import signal
+from cortexmap.cli.interrupts import stop_on_signals
+class Doomed:
+    def __del__(self):
+        signal.raise_signal(signal.SIGTERM)
+stop_on_signals()
+Doomed()
+for _ in range(10**9):
+    pass
+"""
+    assert shell("python -", stdin=script, status=143).stderr == ""
+
+
 def test_an_existing_output_is_a_wrong_call(shell, tmp_path):
     (tmp_path / "a.h5").write_text("mine")
     assert "--force" in shell(f"{RING} -o a.h5", status=2).stderr
