@@ -102,10 +102,11 @@ def _response_batches(
     with running_on(device_name, network.model) as device, norms_folded(network):
         step = choose_batch_size(batch_size, stimuli.size, device)
         step = batch_size or max(min(step, _MAX_BATCH_VALUES // _unit_count(network)), 1)
-        decoders = min(os.cpu_count() or 1, _MAX_DECODERS) if device.type != "cpu" else 1
+        decoders = min(os.cpu_count() or 1, _MAX_DECODERS)
         done = 0
         progress(done, len(stimuli))
-        for pictures in stimuli.batches(step, threads=decoders):
+        # On a CPU, a decoder that takes a core during a pass stalls all of torch's threads.
+        for pictures in stimuli.batches(step, threads=decoders, ahead=device.type != "cpu"):
             with torch.no_grad():
                 responses = network.respond(as_images(pictures, device))
             batch = {name: values.cpu().numpy() for name, values in responses.items()}

@@ -38,7 +38,8 @@ class Probe:
         if tensor is not None and tensor.ndim == 3 and len(tensor) != _BATCH == tensor.shape[1]:
             self.tokens_first.add(name)
             tensor = tensor.transpose(0, 1)
-        self.calls[name].append(None if tensor is None else tensor.to("meta"))
+        # Not a meta tensor: the first operation on one imports torch's compiler, for a second.
+        self.calls[name].append(None if tensor is None else torch.zeros(()).expand(tensor.shape))
 
     def problem(self, layer: str) -> str | None:
         """Why `layer` cannot be recorded, if it cannot."""

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -32,15 +32,19 @@ class Stimuli:
         table = {name: column[rows] for name, column in self.table.items()}
         return Stimuli(self.name, self.size, table, [self.pictures[row] for row in rows])
 
-    def batches(self, batch_size: int, *, threads: int = 1) -> Iterator[Array]:
-        """(batch, size, size, 3) bytes, in order. The next batch is drawn while one is in use."""
+    def batches(self, batch_size: int, *, threads: int = 1, ahead: bool = True) -> Iterator[Array]:
+        """(batch, size, size, 3) bytes, in order. With `ahead`, the next is drawn during use."""
         pool = ThreadPoolExecutor(threads)
+
+        def submit(start: int) -> list[Future[Array]]:
+            return [pool.submit(draw) for draw in self.pictures[start : start + batch_size]]
+
         try:
-            current = [pool.submit(draw) for draw in self.pictures[:batch_size]]
-            for stop in range(batch_size, len(self) + batch_size, batch_size):
-                following = [pool.submit(draw) for draw in self.pictures[stop : stop + batch_size]]
+            following: list[Future[Array]] = []
+            for start in range(0, len(self), batch_size):
+                current = following or submit(start)
+                following = submit(start + batch_size) if ahead else []
                 yield np.stack([picture.result() for picture in current])
-                current = following
         finally:
             pool.shutdown(cancel_futures=True)
 
