@@ -60,8 +60,8 @@ def whole_process(folder: Path, waves: Waves, tdann: str | None, large: bool) ->
         yield ours("1,000,000 scattered units", waves.scattered_map(rng, 30, 1_000_000))
 
 
-def in_process(waves: Waves, tdann: str | None) -> Iterator[list]:
-    data = pixel_map(waves, 512, 32)
+def in_process(waves: Waves, tdann: str | None, spacing: int) -> Iterator[list]:
+    data = pixel_map(waves, 512, spacing)
     ours = time_call(lambda: find_pinwheels(data), repeats=15)
     yield ["find_pinwheels, with its test and filter", len(find_pinwheels(data)["x"]), ours, ""]
     if tdann:
@@ -120,8 +120,9 @@ def main() -> None:
         run_tdann(options.tdann, options.run_tdann_on)
         return
     waves = Waves.random(np.random.default_rng(0), count=300)
-    header = ["512 x 512 map, in process", "pinwheels", "seconds", "time over ours"]
-    print_table(header, in_process(waves, options.tdann))
+    for spacing in (32, 16):
+        header = [f"512 x 512, spacing {spacing}", "pinwheels", "seconds", "time over ours"]
+        print_table(header, in_process(waves, options.tdann, spacing))
     with tempfile.TemporaryDirectory() as folder:
         header = ["whole process", "input", "seconds", "peak MiB", "time over ours"]
         print_table(header, whole_process(Path(folder), waves, options.tdann, options.large))
