@@ -14,7 +14,7 @@ from .console import printable
 
 MAX_ROWS = 40
 _SHOWN_APART = {"kind", "file", "sheet", "measures", "tables", "notes"}
-_ONLY_IN_JSON = {"settings", "maps", "length_unit", "inferred"}
+_ONLY_IN_JSON = {"settings", "maps", "length_unit", "inferred", "scorecard"}
 
 
 def show_record(record: Record) -> None:
@@ -32,9 +32,13 @@ def show_record(record: Record) -> None:
             console.print(Text(f"{key.replace('_', ' ')}: {_cell(value)}"))
     _show_measures(console, record.get("measures", {}))
     for name, columns in record.get("tables", {}).items():
-        _show_text_table(console, name, columns)
+        if name not in _ONLY_IN_JSON:
+            _show_text_table(console, name, columns)
     for note in record.get("notes", []):
         console.print(Text(printable(note), style="yellow"))
+    # Last, where the eye is when the output stops.
+    for finding in record.get("settings", {}).get("findings", []):
+        console.print(Text(printable(finding), style="bold"))
     console.print()
 
 

@@ -1,7 +1,9 @@
 """Tables of numbers drawn as curves. `Findings` gives the rules."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,6 +15,7 @@ from .canvas import GRAY, PALETTE, WIDTH, Panel, Place
 from .document import words
 
 CURVES_CAPTION = "Bands are 95% intervals, dashed lines chance, and dotted lines fits."
+_LEGEND_WIDTH = 1.5
 _AXIS_UNITS = {"distance": "{}", "wavelength": "{}", "frequency": "cycles/{}", "angle": "°"}
 
 
@@ -73,8 +76,11 @@ def curve_panel(
     legend: bool = True,
 ) -> Panel:
     """One line for each table, by its label."""
+    legend = legend and 1 < len(lines) <= len(PALETTE)
+    beside = legend and len(lines) > 4
 
     def draw(place: Place) -> None:
+        place = replace(place, width=place.width - beside * _LEGEND_WIDTH)
         place.title(title)
         axes = place.axes()
         handles = []
@@ -86,11 +92,12 @@ def curve_panel(
         unit = length_unit and _AXIS_UNITS.get(x_name.rpartition("_")[2], "").format(length_unit)
         axes.set_xlabel(words(x_name) + (f" ({unit})" if unit else ""), labelpad=2)
         axes.set_ylabel(words(y_name), labelpad=2)
-        if legend and 1 < len(lines) <= len(PALETTE):
+        if legend:
+            where: Any = {"loc": "center left", "bbox_to_anchor": (1, 0.5)} if beside else {}
             labels = [label[:28] for label in lines]
-            axes.legend(handles, labels, fontsize=6, handlelength=1, labelspacing=0.2)
+            axes.legend(handles, labels, fontsize=6, handlelength=1, labelspacing=0.2, **where)
 
-    return Panel(WIDTH / 4, 2.2, draw)
+    return Panel(WIDTH / (2 if beside else 4), 2.2, draw)
 
 
 def _draw_curve(axes: Axes, table: Table, color: str, *, alone: bool) -> None:
