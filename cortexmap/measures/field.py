@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core import Array, FeatureMap, Table
 from .binning import field_raster
-from .filters import Denoised, denoise
+from .filters import PIXELS_PER_WAVELENGTH, Denoised, denoise
 from .periodicity import MIN_HYPERCOLUMNS, Periodicity, periodicity
 from .pinwheels import locate_pinwheels
 from .raster import Raster
@@ -110,6 +110,12 @@ class Field:
     def denoised(self) -> Denoised:
         raster = self.raster if self._mapped is None else self.raster.within(self._mapped)
         return denoise(raster, self.spectrum, self.periodicity.wavelength)
+
+    @property
+    def denoised_pixel_size(self) -> float:
+        """That of `denoised`, without the work of filtering."""
+        finest = self.periodicity.wavelength / PIXELS_PER_WAVELENGTH
+        return self.raster.no_finer_than(finest).pixel_size
 
     @cached_property
     def local_spacing(self) -> LocalSpacing | None:

@@ -52,7 +52,9 @@ class Place:
     height: float
 
     def title(self, text: str) -> None:
-        lines = textwrap.wrap(text, int(self.width * 15), max_lines=2, placeholder="…")
+        lines = textwrap.wrap(text, int(self.width * 15))
+        # A long title starts with a file's name, and ends with what tells the panels apart.
+        lines = lines if len(lines) <= 2 else [f"…{lines[-2]}", lines[-1]]
         center, baseline = self.left + self.width / 2, self.bottom + self.height - 0.33
         self.canvas.text(center, baseline, "\n".join(lines), ha="center", va="bottom")
 

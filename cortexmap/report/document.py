@@ -10,7 +10,7 @@ from ..core import Table
 from .canvas import Panel
 
 MAX_ROWS = 60
-_ACRONYMS = {"od": "OD", "sf": "SF", "tdann": "TDANN", "fdr": "FDR"}
+_ACRONYMS = {"od": "OD", "sf": "SF", "tdann": "TDANN", "fdr": "FDR", "morans": "Moran's", "i": "I"}
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The sentences of a report: findings, warnings and methods."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -26,8 +27,9 @@ def findings(received: Received) -> list[str]:
     for label, runs in group_runs(received.analyses).items():
         place = runs[0].file, runs[0].sheet
         parts = [_over_runs(runs)] if runs[1:] else [_of_one(runs[0]), verdicts.pop(place, "")]
-        if any(parts):
-            sentences.append(f"{label}: {' '.join(parts)}".strip())
+        if text := " ".join(parts).strip():
+            named = text.startswith(str(runs[0].file))
+            sentences.append(text if named else f"{label}: {text}")
     if not received.analyses:
         sentences = [f"{file} {sheet}: {text}" for (file, sheet), text in verdicts.items()]
     summaries = received.of_kind("claims", "groups")
@@ -39,6 +41,8 @@ def _of_one(result: Result) -> str:
     if stated := result.settings.get("findings"):
         return " ".join(map(str, stated))
     if result.kind == "v1" and (described := _describe_v1(result.measures)):
+        return described
+    if result.kind == "it" and (described := _describe_it(result)):
         return described
     names = measured_names([result])[:3]
     listed = "; ".join(f"{words(name)} {amount(result.measures[name])}" for name in names)
@@ -59,6 +63,18 @@ def _describe_v1(measures: Mapping[str, Measure]) -> str:
     if "od_spacing" in known:
         sentences.append(f"Eye columns repeat every {amount(known['od_spacing'])}.")
     if "column_spacing" not in known and "correlation_length" in known:
+        sentences.append(f"Correlation falls off over {amount(known['correlation_length'])}.")
+    return " ".join(sentences)
+
+
+def _describe_it(result: Result) -> str:
+    known = {name: item for name, item in result.measures.items() if item.value is not None}
+    sentences = []
+    if "patch_count" in known:
+        counts = Counter(result.tables.get("patches", {}).get("category", []))
+        listed = ", ".join(f"{category} {count}" for category, count in counts.items())
+        sentences.append(f"Patches that beat chance: {listed or 'none'}.")
+    if "correlation_length" in known:
         sentences.append(f"Correlation falls off over {amount(known['correlation_length'])}.")
     return " ".join(sentences)
 

@@ -52,7 +52,7 @@ def group_runs(results: Sequence[Result]) -> dict[str, list[Result]]:
                 count = f"{len(alike)} runs" if len(alike) > 1 else ""
                 label = ", ".join(filter(None, [str(runs[0].source.get("name")), setting, count]))
             while label in groups:
-                label += " (again)"
+                label += f" ({alike[0].kind})"
             groups[label] = alike
     return groups
 

@@ -127,6 +127,8 @@ class Subject:
             values = field.denoised.raster.resample(field.denoised.values, self._coarse)
             inside = field.region.resample(field.region.weight, self._coarse) >= 0.5
             images[name] = np.where(inside, values, np.nan)
+            # The filter's working arrays are most of a large map's memory.
+            del field.denoised
         return self._as_map(self._coarse, images)
 
     @property
@@ -162,7 +164,7 @@ class Subject:
         filtered = [
             name for name in self._names if name not in _NOT_FILTERED and not self.lacks(name)
         ]
-        sizes = [self.field(name).denoised.raster.pixel_size for name in filtered]
+        sizes = [self.field(name).denoised_pixel_size for name in filtered]
         return self._fine.coarsened(
             round(min(sizes, default=self._fine.pixel_size) / self._fine.pixel_size)
         )
