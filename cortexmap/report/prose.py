@@ -28,7 +28,7 @@ def findings(received: Received) -> list[str]:
         place = runs[0].file, runs[0].sheet
         parts = [_over_runs(runs)] if runs[1:] else [_of_one(runs[0]), verdicts.pop(place, "")]
         if text := " ".join(parts).strip():
-            named = text.startswith(str(runs[0].file))
+            named = text.startswith(str(runs[0].file or runs[0].sheet))
             sentences.append(text if named else f"{label}: {text}")
     if not received.analyses:
         sentences = [f"{file} {sheet}: {text}" for (file, sheet), text in verdicts.items()]
