@@ -7,21 +7,18 @@ passes get a tensor that is already on the device.
 """
 
 import argparse
-import shlex
 import statistics
-import sys
 import tempfile
 from collections import OrderedDict
 from collections.abc import Callable
-from importlib import import_module
 from pathlib import Path
-from unittest.mock import MagicMock
 
 import numpy as np
 import torch
 from harness import print_table, time_call, time_command
 from llcnn_authors import authors_llcnn
 from PIL import Image
+from tdann_peer import import_tdann, parse_options, tdann_command
 from torch import nn
 
 from cortexmap.networks.checkpoints import read_checkpoint
@@ -92,9 +89,7 @@ def memory(folder: Path, device: str, tdann: str | None, counts: list[int]) -> N
         write_images(folder / str(count), count)
         lines = {"cortexmap": f"{ours} --stimuli {count} --device {device} -o b.h5 --force"}
         if tdann and count == 640:
-            script, clone = (str(Path(path).resolve()) for path in (__file__, tdann))
-            arguments = [sys.executable, script, "--tdann", clone, "--run-tdann-on", str(count)]
-            lines["TDANN, which writes no file"] = shlex.join(arguments)
+            lines["TDANN, which writes no file"] = tdann_command(__file__, tdann, str(count))
         for name, line in lines.items():
             cost = time_command(line, folder)
             rows.append([name, count, cost.seconds, cost.peak_mib])
@@ -122,29 +117,20 @@ class Pictures(torch.utils.data.Dataset):
 
 
 def run_tdann(clone: str, images: str) -> None:
-    """Their extractor, unmodified. It imports VISSL, which does not install, for one type name."""
-    sys.path.insert(0, clone)
-    for module in ("vissl", "vissl.utils", "vissl.utils.hydra_config"):
-        sys.modules[module] = MagicMock()
     *trunk, _ = load_resnet(read_checkpoint("resnet18.pt"), "resnet18.pt").named_children()
     device = "cuda" if torch.cuda.is_available() else "cpu"
     model = nn.Sequential(OrderedDict(trunk)).to(device, memory_format=torch.contiguous_format)
-    extractor = import_module("spacetorch.feature_extractor")
+    extractor = import_tdann(clone, "feature_extractor")
     extractor.get_features_from_layer(model, Pictures(images), BLOCKS, verbose=False)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--llcnn", help="a clone of BashivanLab/LLCNN")
-    parser.add_argument("--tdann", help="a clone of neuroailab/TDANN")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--only", choices=["speed", "memory"])
     parser.add_argument("--large", action="store_true", help="also 6,400 images: a 19 GB file")
-    parser.add_argument("--run-tdann-on", help=argparse.SUPPRESS)
-    options = parser.parse_args()
-    if options.run_tdann_on:
-        run_tdann(options.tdann, options.run_tdann_on)
-        return
+    options = parse_options(parser, run_tdann)
     with tempfile.TemporaryDirectory() as folder:
         if options.only != "memory":
             speed(Path(folder), options.device, options.llcnn)

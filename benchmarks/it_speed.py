@@ -7,27 +7,17 @@ It computes five t maps and their patches; ours computes every measure.
 """
 
 import argparse
-import shlex
-import sys
 import tempfile
 from collections.abc import Iterator
-from importlib import import_module
 from pathlib import Path
-from unittest.mock import MagicMock
 
 import numpy as np
 from harness import print_table, time_call, time_command
 from planted_categories import planted_responses, random_ellipses
+from tdann_peer import import_tdann, parse_options, tdann_command
 
 from cortexmap.core import FeatureMap, Responses, Sheet
 from cortexmap.io import read, write
-
-UNUSED_BY_TDANN = (
-    "classy_vision classy_vision.dataset classy_vision.dataset.transforms "
-    "classy_vision.dataset.transforms.classy_transform sklearn sklearn.cluster torchvision vissl "
-    "vissl.utils vissl.utils.hydra_config spacetorch.paths spacetorch.datasets.noise "
-    "spacetorch.datasets.retinal_waves spacetorch.datasets.nsd"
-)
 
 
 def scattered(units: int, rng: np.random.Generator) -> Sheet:
@@ -48,24 +38,17 @@ def analyze_it(folder: Path, tdann: str | None, large: bool) -> Iterator[list[ob
         size = f"{10 * images:,} x {units:,}"
         yield ["cortexmap analyze it", size, ours.seconds, ours.peak_mib, ""]
         if tdann and usual:
-            script, clone = (str(Path(path).resolve()) for path in (__file__, tdann))
-            line = shlex.join([sys.executable, script, "--tdann", clone, "--run-tdann-on", "it.h5"])
-            theirs = time_command(line, folder)
+            theirs = time_command(tdann_command(__file__, tdann, "it.h5"), folder)
             ratio = f"{theirs.seconds / ours.seconds:.1f}x"
             yield ["TDANN", size, theirs.seconds, theirs.peak_mib, ratio]
 
 
 def run_tdann(clone: str, file: str) -> None:
-    """Their code, unmodified. What this path imports but never calls is replaced by mocks."""
     from scipy.spatial import Delaunay
 
-    sys.path.insert(0, clone)
-    sys.modules.update({name: MagicMock() for name in UNUSED_BY_TDANN.split()})
-    sys.modules["spacetorch.paths"].CACHE_DIR = Path(tempfile.mkdtemp(dir="."))
+    import_tdann(clone, "paths").CACHE_DIR = Path(tempfile.mkdtemp(dir="."))
     Delaunay.vertices = property(lambda self: self.simplices)  # Its name before scipy 1.11.
-    floc, it_map = (
-        import_module(f"spacetorch.{name}") for name in ("datasets.floc", "maps.it_map")
-    )
+    floc, it_map = (import_tdann(clone, name) for name in ("datasets.floc", "maps.it_map"))
     responses = read(file).sheets["cortex"]
     labels = np.array([floc.CATEGORIES.index(name) for name in responses.stimuli["category"]])
     tissue = it_map.ITMap(
@@ -116,13 +99,8 @@ def waves(x: np.ndarray, y: np.ndarray, spacing: float, rng: np.random.Generator
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tdann", help="a clone of neuroailab/TDANN")
     parser.add_argument("--large", action="store_true", help="also a million units and 4096 x 4096")
-    parser.add_argument("--run-tdann-on", help=argparse.SUPPRESS)
-    options = parser.parse_args()
-    if options.run_tdann_on:
-        run_tdann(options.tdann, options.run_tdann_on)
-        return
+    options = parse_options(parser, run_tdann)
     with tempfile.TemporaryDirectory() as folder:
         header = ["whole process", "images x units", "seconds", "peak MiB", "time over ours"]
         print_table(header, analyze_it(Path(folder), options.tdann, options.large))

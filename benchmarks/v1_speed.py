@@ -7,18 +7,14 @@ It computes preferences, pinwheels and one curve by distance; ours computes ever
 """
 
 import argparse
-import shlex
 import sys
 import tempfile
 from collections.abc import Iterator
-from importlib import import_module
 from pathlib import Path
-from types import ModuleType
-from unittest.mock import MagicMock
 
 import numpy as np
 from harness import print_table, time_call, time_command
-from it_speed import UNUSED_BY_TDANN
+from tdann_peer import import_tdann, parse_options, tdann_command
 
 from cortexmap.core import FeatureMap, Responses, Sheet
 from cortexmap.io import read, write
@@ -29,7 +25,6 @@ from analytic_maps import Waves, grating_responses
 
 SIDE, SPACING = 10.5, 3.5
 """TDANN's V1: its side in spacings, and its spacing in mm."""
-ALSO_UNUSED = ("spacetorch.analyses.core", "spacetorch.utils.figure_utils")
 
 
 def pixel_map(waves: Waves, side: int, spacing: int) -> FeatureMap:
@@ -48,9 +43,7 @@ def whole_process(folder: Path, waves: Waves, tdann: str | None, large: bool) ->
     responses = grating_responses(FeatureMap(sheet, planted.fields), rng, frequencies=8, phases=5)
     yield (row := ours("640 gratings x 100,352 units", responses, repeats=3))
     if tdann:
-        script, clone = (str(Path(path).resolve()) for path in (__file__, tdann))
-        line = shlex.join([sys.executable, script, "--tdann", clone, "--run-tdann-on", "v1.h5"])
-        theirs = time_command(line, folder)
+        theirs = time_command(tdann_command(__file__, tdann, "v1.h5"), folder)
         yield ["TDANN", row[1], theirs.seconds, theirs.peak_mib, f"{theirs.seconds / row[2]:.1f}x"]
     piped = time_command("cortexmap simulate ring | cortexmap analyze v1", folder, repeats=3)
     yield ["simulate ring | analyze v1", "256 x 256", piped.seconds, piped.peak_mib, ""]
@@ -83,14 +76,6 @@ def in_process(waves: Waves, tdann: str | None, spacing: int) -> Iterator[list]:
     yield ["spacing_map, every pixel", "", time_call(lambda: spacing_map(data), repeats=5), ""]
 
 
-def import_tdann(clone: str, name: str) -> ModuleType:
-    """Their code, unmodified. What this path imports but never calls is replaced by mocks."""
-    if clone not in sys.path:
-        sys.path.insert(0, clone)
-        sys.modules.update({one: MagicMock() for one in (*UNUSED_BY_TDANN.split(), *ALSO_UNUSED)})
-    return import_module(f"spacetorch.{name}")
-
-
 def run_tdann(clone: str, file: str) -> None:
     gratings, v1_map, pinwheels = (
         import_tdann(clone, name)
@@ -112,13 +97,8 @@ def run_tdann(clone: str, file: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tdann", help="a clone of neuroailab/TDANN")
     parser.add_argument("--large", action="store_true", help="up to 4096 x 4096 and 10^6 units")
-    parser.add_argument("--run-tdann-on", help=argparse.SUPPRESS)
-    options = parser.parse_args()
-    if options.run_tdann_on:
-        run_tdann(options.tdann, options.run_tdann_on)
-        return
+    options = parse_options(parser, run_tdann)
     waves = Waves.random(np.random.default_rng(0), count=300)
     for spacing in (32, 16):
         header = [f"512 x 512, spacing {spacing}", "pinwheels", "seconds", "time over ours"]

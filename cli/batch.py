@@ -5,10 +5,10 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from cortexmap.analysis.files import Battery, analyze_sheet, choose_sheets
+from cortexmap.analysis.files import Battery, analyze_sheet, choose_sheets, read_in
 from cortexmap.analysis.jobs import Failure, run_jobs
 from cortexmap.core import CortexmapError, Record
-from cortexmap.io import error_record, read
+from cortexmap.io import error_record
 
 from .console import progress_bar
 from .pipes import Inputs, Printer
@@ -78,8 +78,7 @@ def _analyze(battery: Battery, sheets: Sequence[str], folder: Path, record: Reco
     file = record.get("file")
     if not isinstance(file, str):
         raise CortexmapError(f"A {record['kind']!r} record arrived that names no file to analyze.")
-    # A cluster's workers run in another folder.
-    contents = read(file if folder == Path.cwd() else folder / file)
+    contents = read_in(folder, file)
     names = choose_sheets(contents, sheets)
     records = []
     for name in names:

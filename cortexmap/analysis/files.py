@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from ..core import Result, SheetData, UsageError
 from ..io import Contents, PathLike, read
@@ -14,6 +15,12 @@ def analyze_file(path: PathLike, battery: Battery, *, sheets: Sequence[str] = ()
     contents = read(path)
     names = choose_sheets(contents, sheets)
     return [analyze_sheet(contents, name, battery, str(path)) for name in names]
+
+
+def read_in(folder: Path, file: str) -> Contents:
+    """A file that was named from `folder`, since a cluster's workers run in another."""
+    # Where it can be, the name is kept as typed, for messages.
+    return read(file if folder == Path.cwd() else folder / file)
 
 
 def choose_sheets(contents: Contents, wanted: Sequence[str]) -> list[str]:

@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 
 from ...core import CortexmapError, Record, Responses, Result, SheetData
-from ...io import error_record, read
-from ..files import analyze_file, analyze_sheet, choose_sheets
+from ...io import error_record
+from ..files import analyze_file, analyze_sheet, choose_sheets, read_in
 from ..jobs import Failure, run_jobs
 from ..v1 import analyze_v1
 from .comparing import compare
@@ -50,7 +50,7 @@ def compare_task(
     task: Task, *, references: References, sheets: Sequence[str], seed: int, folder: Path
 ) -> list[Record]:
     """A comparison, or an error record, for each sheet. `folder` is where relative names start."""
-    contents = read(task.file if folder == Path.cwd() else folder / task.file)
+    contents = read_in(folder, task.file)
     names = choose_sheets(contents, sheets or ([] if task.whole else list(task.analyses)))
     records = []
     for name in names:
