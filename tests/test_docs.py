@@ -37,7 +37,9 @@ def follow(shell, tmp_path):
     return run
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/extending.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/api.md", "docs/extending.md", "docs/formats.md"]
+)
 def test_examples(follow, page):
     follow(page)
 
