@@ -7,6 +7,7 @@ import pytest
 from scipy import ndimage
 
 from cortexmap import FeatureMap, Responses, Sheet, analyze_it, analyze_v1, from_xarray, read, write
+from cortexmap.analysis.comparison import compare, fit
 from cortexmap.core import CortexmapError
 from cortexmap.core.layouts import place, units_by_place
 from cortexmap.measures.tiling import Tiles
@@ -39,6 +40,19 @@ def test_a_repeated_tile_has_no_spacing_however_smooth_it_is(pooling):
         assert "repeats from tile to tile" in measures[name].reason
     assert measures["spectrum_shape"].label == "none"
     assert measures["correlation_length"].value is None
+
+
+def test_no_model_is_judged_by_the_layout():
+    rng = np.random.default_rng(0)
+    repeated = np.tile(ring(rng, 8)[:8, :8], (6, 6))
+    result = compare(to_gratings(TILED, repeated), against=["ring", "macaque"])
+    assert result.settings["findings"][0].startswith("There is no map beyond the layout")
+    assert not {"ranking", "scorecard"} & result.tables.keys()
+    with pytest.raises(CortexmapError, match="no map beyond the layout"):
+        fit(to_gratings(TILED, repeated), "ring")
+    fields = {"orientation": ring(rng, 12), "spatial_frequency": 1 + repeated}
+    result = compare(FeatureMap(TILED, fields, angles="degrees"), against="som")
+    assert result.settings["comparison"]["ensembles"]["som"]["fields"] == ["orientation"]
 
 
 @pytest.mark.parametrize("period", [7, 8, 9, 12])

@@ -57,7 +57,8 @@ def compare(
     Returns
     -------
     Result
-        Its table ``ranking`` has the best model first.
+        Its table ``ranking`` has the best model first. A tiled sheet with no map beyond its layout
+        has no ranking.
     """
     references = against if isinstance(against, References) else load_references(against)
     return analyze_one(data, lambda sheet: _compare(sheet, references, analysis, seed))
@@ -66,7 +67,9 @@ def compare(
 def _compare(data: SheetData, references: References, analysis: Result | None, seed: int) -> Result:
     subject = subject_of(data, seed)
     result = Result(kind="comparison", length_unit=data.sheet.length_unit)
-    if references.ensembles:
+    if reason := _only_layout(subject):
+        result.settings["findings"] = [f"{reason} No model is ranked or ruled out."]
+    elif references.ensembles:
         result.add(against_ensembles(subject, references.ensembles))
     sentences = result.settings.get("findings", [])
     analysis = _with_spacing(subject, analysis)
@@ -83,6 +86,11 @@ def _compare(data: SheetData, references: References, analysis: Result | None, s
     topics = (result.settings.get(name) for name in ("comparison", "animals"))
     result.settings |= {"seed": seed, "methods": [topic["method"] for topic in topics if topic]}
     return result
+
+
+def _only_layout(subject: Subject) -> str | None:
+    reason = "orientation" in subject.features.fields and subject.by_layout("orientation")
+    return f"There is no map beyond the layout, as {reason}." if reason else None
 
 
 def _without_period(analysis: Result, result: Result) -> list[str]:
@@ -128,6 +136,8 @@ def _with_spacing(subject: Subject, analysis: Result | None) -> Result:
 
 def comparable(subject: Subject) -> Specimen:
     """The subject as a specimen, or an error if it has no unit of length."""
+    if reason := _only_layout(subject):
+        raise CortexmapError(f"{reason} Measure a map within one tile with `layout='channels'`.")
     specimen = Specimen.of(subject)
     if not specimen.half_distances:
         raise CortexmapError(

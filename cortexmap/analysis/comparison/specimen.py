@@ -44,7 +44,9 @@ class Specimen:
             for name in rulers
             if name in features.fields
         }
-        return cls(_upright(features, subject.features.fields), _known(halves), denoised=denoised)
+        names = subject.features.fields
+        own = [name for name in names if name in strength_names() or not subject.by_layout(name)]
+        return cls(_upright(features, own), _known(halves), denoised=denoised)
 
     @classmethod
     def of_clean(cls, features: FeatureMap) -> Self:
