@@ -10,7 +10,8 @@ Each target's weights must sum to 1. They are stored undivided, beside their sum
 import numpy as np
 
 from ..core import Array
-from .som_tiles import aligned, compiled
+from ..core.compiling import compiled
+from .som_tiles import aligned
 
 _LINE = 16
 """Numbers in a cache line."""

@@ -6,15 +6,13 @@ stimulus. The search skips the tiles that cannot hold the winner, and so finds t
 """
 
 import math
-from collections.abc import Callable
-from contextlib import suppress
-from typing import Any, TypeVar, cast
+from typing import Any
 
-import numba
 import numpy as np
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from ..core import Array, wrapped
+from ..core.compiling import compiled
 
 SIDE = 8
 AREA = SIDE * SIDE
@@ -24,7 +22,6 @@ REACH = 3
 _NEVER_WINS = 1e15
 _MIDDLE = np.float32((SIDE - 1) / 2)
 _ROW, _COLUMN = np.divmod(np.arange(AREA, dtype=np.float32), SIDE)
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 class TiledSom:
@@ -74,14 +71,6 @@ def aligned(shape: tuple[int, ...], values: Array | float = 0) -> Array:
     array = buffer[start : start + math.prod(shape)].reshape(shape)
     array[:] = values
     return array
-
-
-def compiled(function: _Function) -> _Function:
-    jitted = numba.njit(fastmath=True, error_model="numpy")(function)
-    # With nowhere to write, as in a read-only install and home, each run compiles anew.
-    with suppress(RuntimeError):
-        jitted.enable_caching()
-    return cast(_Function, jitted)
 
 
 @compiled
