@@ -33,6 +33,16 @@ def train_command(
         Path | None,
         typer.Option(help="Weights from train to go on from.", show_default="from scratch"),
     ] = None,
+    swap_by: Annotated[
+        Path | None,
+        typer.Option(
+            help="tdann: task-only weights, whose tuning arranges the positions.",
+            show_default="trained first",
+        ),
+    ] = None,
+    keep_every: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Also write every Nth epoch's weights.")
+    ] = None,
     seed: Seed = 0,
     device: Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
     precision: Annotated[
@@ -50,7 +60,7 @@ def train_command(
     as_json: Json = False,
     **options: Any,
 ) -> None:
-    """Train a laterally connected ResNet18 on an image folder, printing a record for each epoch.
+    """Train a topographic network on an image folder, printing a record for each epoch.
 
     After an interruption, the same command continues from the last finished epoch.
 
@@ -78,6 +88,8 @@ def train_command(
             recipe=recipe,
             validation=validation,
             start_from=start_from,
+            swap_by=swap_by,
+            keep_every=keep_every,
             seed=seed,
             device=device,
             precision=precision,
@@ -95,6 +107,7 @@ def _line(record: Record, epochs: int) -> str:
     formats = {
         "range": "range {:.3f}",
         "train_loss": "loss {:.3f}",
+        "spatial_loss": "spatial {:.3f}",
         "train_accuracy": "train {:6.1%}",
         "val_accuracy": "val {:6.1%}",
         "seconds": "{:.1f} s",

@@ -45,6 +45,8 @@ class Provenance:
     weights_sha256: str | None = None
     command: str = field(default_factory=_command)
     versions: dict[str, str] = field(default_factory=_versions)
+    labels: dict[str, str] = field(default_factory=dict, kw_only=True)
+    """What sets the file apart in a series, such as its step, seed or objective."""
     inputs: tuple[PathLike, ...] = field(default=(), compare=False, repr=False)
     """The files that were imported, which `write` will not replace. They are not stored."""
 
@@ -52,6 +54,7 @@ class Provenance:
         """The part that travels in records, as their ``source``."""
         name, parameters = storable(self.name), plain(self.parameters)
         source = {"name": name, "parameters": parameters, "seed": self.seed}
+        source |= {"labels": dict(self.labels)} if self.labels else {}
         return source | ({"weights_sha256": self.weights_sha256} if self.weights_sha256 else {})
 
 

@@ -47,6 +47,10 @@ class Network(Summarized):
     classifies: bool = True
     needs_positions: bool = False
     """Whether the units were trained at positions that are kept in other files."""
+    positions: Mapping[str, Array] = field(default_factory=dict)
+    """Each layer's (units, 2) in mm, if the weights carry them."""
+    tiled: bool = False
+    """Whether it was trained with a tile of channels at every image position."""
     usual_layers: tuple[str, ...] = ()
     stacks: Mapping[str, SheetStack] = field(default_factory=dict)
     """Sheets that are made of several layers."""
@@ -54,6 +58,7 @@ class Network(Summarized):
     unloaded: frozenset[str] = frozenset()
     """The modules that got no weights. Nothing at or after them can be recorded."""
     parameters: Mapping[str, Any] = field(default_factory=dict)
+    labels: Mapping[str, str] = field(default_factory=dict)
     seed: int | None = None
     weights_sha256: str | None = None
     notes: tuple[str, ...] = ()
@@ -84,7 +89,8 @@ class Network(Summarized):
 
     def provenance(self, **settings: Any) -> Provenance:
         parameters = {**self.parameters, "size": self.input_size, **settings}
-        return Provenance(self.name, parameters, self.seed, self.weights_sha256)
+        labels = dict(self.labels)
+        return Provenance(self.name, parameters, self.seed, self.weights_sha256, labels=labels)
 
     def respond(self, images: Tensor) -> dict[str, Tensor]:
         """Every sheet's (stimuli, units) responses, from one pass that ends at the last of them."""

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
+from ..core.labels import OF_A_RUN
 from .devices import seeded
 from .network import Network
 
@@ -26,6 +27,7 @@ def untrained_copy(network: Network, *, seed: int = 0) -> Network:
         model=copy.deepcopy(network.model),
         seed=seed,
         weights_sha256=None,
+        labels={name: item for name, item in network.labels.items() if name not in OF_A_RUN},
     )
     with seeded(seed), torch.no_grad():
         _redraw(fresh.model)

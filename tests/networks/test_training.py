@@ -17,7 +17,8 @@ from cortexmap.networks.devices import Ranks
 from cortexmap.networks.llcnn import load_llcnn
 from cortexmap.networks.training.batches import Batches, augment
 from cortexmap.networks.training.dataset import read_image_set
-from cortexmap.networks.training.loop import Checkpoint, train
+from cortexmap.networks.training.files import Checkpoint
+from cortexmap.networks.training.loop import train
 from cortexmap.networks.training.recipe import Recipe
 from cortexmap.networks.training.step import Stepper, orthogonalize
 from cortexmap.stimuli.images import load_fitted

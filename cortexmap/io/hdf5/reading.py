@@ -179,6 +179,7 @@ def _read_provenance(file: Any) -> Provenance:
         name=_attribute(file, "source", ""),
         parameters=json.loads(_attribute(file, "parameters")),
         seed=_attribute(file, "seed"),
+        labels=json.loads(_attribute(file, "labels", "{}")),
         weights_sha256=_attribute(file, "weights_sha256"),
         command=_attribute(file, "command", ""),
         versions=json.loads(_attribute(file, "versions")),

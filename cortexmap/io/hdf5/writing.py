@@ -123,6 +123,7 @@ def _write_provenance(file: Any, provenance: Provenance) -> None:
         "command": storable(provenance.command),
         "parameters": json.dumps(plain(provenance.parameters)),
         "seed": provenance.seed,
+        "labels": json.dumps(provenance.labels) if provenance.labels else None,
         "versions": json.dumps(provenance.versions),
         "weights_sha256": provenance.weights_sha256,
     }

@@ -1,13 +1,14 @@
 """LLCNN weights on disk: our safetensors files, and the authors' checkpoints."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from importlib.resources import files
 from pathlib import Path
+from typing import Any, TypeVar
 
 import safetensors
 import safetensors.torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ...core import CortexmapError, Record, UsageError
 from ...io import Destination, PathLike, as_destination
@@ -18,6 +19,7 @@ from .network import LLCNN, STAGES, Kernel, LLCNNConfig
 FORMAT = "llcnn-1"
 # One key, because safetensors writes several in no fixed order.
 _HEADER_KEY = "cortexmap"
+_Model = TypeVar("_Model", bound=nn.Module)
 
 
 def bundled_path() -> Path:
@@ -53,12 +55,21 @@ def save_llcnn(
     Path
         The file that was written.
     """
+    if type(network) is not LLCNN:
+        raise UsageError(f"The network is a {type(network).__name__}, and an LLCNN is needed.")
+    return save_as(FORMAT, network, as_destination(output, force), training, half=half)
+
+
+def save_as(
+    format: str, network: Any, destination: Destination, training: Record | None, *, half: bool
+) -> Path:
+    """Write any network that has a ``config``."""
     tensors = {
         name: tensor.half() if half and tensor.ndim == 4 else tensor
         for name, tensor in network.state_dict().items()
     }
-    header = {"format": FORMAT, "config": network.config.model_dump(), "training": training}
-    return write_tensors(as_destination(output, force), tensors, header)
+    header = {"format": format, "config": network.config.model_dump(), "training": training}
+    return write_tensors(destination, tensors, header)
 
 
 def load_llcnn(path: PathLike) -> LLCNN:
@@ -74,17 +85,28 @@ def load_llcnn(path: PathLike) -> LLCNN:
     LLCNN
         On the CPU and in evaluation mode.
     """
+    return load_one_of({FORMAT: LLCNN}, path)
+
+
+def load_one_of(families: Mapping[str, Callable[[LLCNNConfig], _Model]], path: PathLike) -> _Model:
+    """Read a network with the class that `families` has for its format."""
     header = read_header(path)
-    if header.get("format") != FORMAT or not isinstance(header.get("config"), dict):
+    held = str(header.get("format"))
+    if held not in families or not isinstance(header.get("config"), dict):
         raise CortexmapError(
-            f"{path} holds {header.get('format')!r}, but finished weights ({FORMAT!r}) are needed. "
+            f"{path} holds {held!r}, but finished weights ({', '.join(families)}) are needed. "
             "Let the training finish, or update cortexmap if a newer one wrote the file."
+            + " `load_trained()` reads the network of any objective."
+            * (len(families) == 1)
         )
     try:
         config = LLCNNConfig(**header["config"])
     except UsageError as error:
         raise CortexmapError(f"The configuration inside {path} is damaged. {error}") from error
-    return _filled(LLCNN(config), safetensors.torch.load_file(path), path)
+    network = families[held](config)
+    what = f"the {type(network).__name__} that {path} describes"
+    load_weights(network, safetensors.torch.load_file(path), what=what)
+    return network.eval()
 
 
 def load_published(
@@ -121,7 +143,9 @@ def load_published(
             "resnet18contopo checkpoints. Check the prefix before the file's name."
         ) from None
     config = LLCNNConfig(kernel=kernel, range=range, widths=widths, class_count=class_count)
-    return _filled(LLCNN(config), state, path)
+    network = LLCNN(config)
+    load_weights(network, state, what=f"an LLCNN with the kernel {kernel} ({path})")
+    return network.eval()
 
 
 def write_tensors(destination: Destination, tensors: Mapping[str, Tensor], header: Record) -> Path:
@@ -141,8 +165,3 @@ def read_header(path: PathLike) -> Record:
             f"{path} is not a whole file from `train()`. Another lab's "
             "checkpoint needs its prefix, such as llcnn:FILE."
         ) from error
-
-
-def _filled(network: LLCNN, state: Mapping[str, Tensor], path: PathLike) -> LLCNN:
-    load_weights(network, state, what=f"an LLCNN with the kernel {network.config.kernel} ({path})")
-    return network.eval()

@@ -139,9 +139,10 @@ def load_network(
             "(layer2.0.npz and so on) that it was trained with."
         )
     else:
-        tiles = chosen.layout == "tiles"
+        tiles = chosen.layout == "tiles" if chosen.layout else network.tiled
+        by_layer = placed.by_layer if chosen.positions or chosen.layout else network.positions
         network = with_sheets(
-            network, chosen.layer_names, tiles=tiles, positions=placed.by_layer, axes=chosen.axes
+            network, chosen.layer_names, tiles=tiles, positions=by_layer, axes=chosen.axes
         )
     return untrained_copy(network, seed=seed) if chosen.untrained else network
 

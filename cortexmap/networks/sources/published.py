@@ -8,10 +8,13 @@ from torch import Tensor
 
 from ...core import CortexmapError, UsageError
 from ...io import PathLike
+from ..all_tnn import LAYERS, AllTNN
 from ..checkpoints import choose_weights, file_sha256, read_checkpoint
-from ..llcnn import LLCNN, bundled_path, load_llcnn, load_published
+from ..llcnn import LLCNN, bundled_path, load_published
 from ..network import IMAGENET_STATISTICS, Network
 from ..options import NetworkOptions
+from ..tdann import TDANN
+from ..trained import Trained, labels_of_run, load_trained
 from .resnet import STAGES, load_resnet
 
 _TRUNK = "base_model."
@@ -19,8 +22,10 @@ _NORM_EPSILON = 1e-5
 
 
 def load_ours(path: PathLike | None) -> Network:
+    labels = labels_of_run(path) if path else {}
     path = path or bundled_path()
-    return replace(from_llcnn(load_llcnn(path), Path(path).stem), weights_sha256=file_sha256(path))
+    network = from_trained(load_trained(path), Path(path).stem)
+    return replace(network, weights_sha256=file_sha256(path), labels=labels)
 
 
 def load_llcnn_authors(path: str, options: NetworkOptions) -> Network:
@@ -31,17 +36,21 @@ def load_llcnn_authors(path: str, options: NetworkOptions) -> Network:
             f"The checkpoint does not store its pooling, so kernel {model.config.kernel} and range "
             f"{model.config.final_range} were used. If it had others, give `kernel=` and `range=`.",
         )
-    network = from_llcnn(model, Path(path).stem)
+    network = from_trained(model, Path(path).stem)
     return replace(network, weights_sha256=file_sha256(path), notes=notes)
 
 
-def from_llcnn(model: LLCNN, name: str) -> Network:
-    config, stacks = model.config, model.sheets()
-    return Network(
-        name=name,
-        model=model,
-        input_size=config.image_size,
-        classes=config.classes,
+def from_trained(model: Trained, name: str) -> Network:
+    config = model.config
+    network = Network(name=name, model=model, input_size=config.image_size, classes=config.classes)
+    if isinstance(model, AllTNN):
+        return replace(network, usual_layers=LAYERS, tiled=True)
+    if isinstance(model, TDANN):
+        positions = {layer: item.cpu().numpy() for layer, item in model.positions.items()}
+        return replace(network, usual_layers=tuple(positions), positions=positions)
+    stacks = model.sheets()
+    return replace(
+        network,
         usual_layers=tuple(stacks),
         stacks=stacks,
         parameters={"kernel": config.kernel, "range": config.final_range},
@@ -49,7 +58,7 @@ def from_llcnn(model: LLCNN, name: str) -> Network:
 
 
 def unpooled(network: Network) -> Network:
-    if not isinstance(network.model, LLCNN):
+    if not isinstance(network.model, LLCNN) or network.positions:
         raise UsageError(f"`unpooled=True` is for an LLCNN, which {network.name} is not.")
     stacks = network.model.sheets(unpooled=True)
     return replace(network, name=f"{network.name} (unpooled)", stacks=stacks)

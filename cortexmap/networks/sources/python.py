@@ -16,11 +16,11 @@ from torch import nn
 from ...core import CortexmapError, UsageError
 from ..checkpoints import choose_weights, load_weights, state_sha256
 from ..devices import seeded
-from ..llcnn import LLCNN
 from ..network import CLIP_STATISTICS, IMAGENET_STATISTICS, USUAL_SIZE, WHOLE_MODEL, Network
 from ..options import NetworkOptions
 from ..probing import Probe
-from .published import from_llcnn
+from ..trained import Trained
+from .published import from_trained
 
 _STATISTICS = {"imagenet": IMAGENET_STATISTICS, "clip": CLIP_STATISTICS}
 
@@ -80,7 +80,7 @@ def wrap(model: nn.Module, name: str, options: NetworkOptions) -> Network:
         with seeded(0):  # Lazy layers draw their weights in their first pass.
             Probe(Network(name=name, model=model.eval(), input_size=options.size or USUAL_SIZE))
     network = (
-        from_llcnn(model, name) if isinstance(model, LLCNN) else Network(name=name, model=model)
+        from_trained(model, name) if isinstance(model, Trained) else Network(name=name, model=model)
     )
     if options.weights is not None:
         network = _with_weights(network, options.weights, options)

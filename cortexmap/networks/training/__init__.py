@@ -1,1 +1,1 @@
-"""Training an LLCNN on an image folder. `recipe` loads without torch, and `loop` has `train`."""
+"""Training a network on an image folder. `recipe` loads without torch, and `loop` has `train`."""

@@ -10,9 +10,11 @@ from torch.nn import functional
 
 from ...core import CortexmapError, UsageError
 from ...io import PathLike
+from ..all_tnn import AllTNN
 from ..devices import Ranks, seeded
-from ..llcnn import LLCNN, load_llcnn
+from ..llcnn import LLCNN
 from ..llcnn.stem import COMPONENTS, FILTER_SIZE, STRIDE, Stem
+from ..trained import Trained, load_trained
 from .batches import Batches
 from .dataset import ImageSet
 from .recipe import Recipe
@@ -28,19 +30,30 @@ _STEPS, _BATCH, _RATE, _MOMENTUM = 300, 1024, 0.06, 0.7
 _ENERGY_FLOOR = 0.01
 
 
-def copy_weights(path: PathLike, network: LLCNN) -> bool:
-    """Fill `network` from a file, and say whether that gave it its first layer.
+def load_alike(path: PathLike, network: Trained, option: str) -> Trained:
+    """The network in a file, if it has the build of `network`. `option` named the file."""
+    source = load_trained(path)
+    if isinstance(source, AllTNN) != isinstance(network, AllTNN):
+        raise UsageError(
+            f"Of {path} and this run, only one is locally connected. With `{option}=`, train a "
+            "network of the same build."
+        )
+    placed = type(source) is type(network) is not LLCNN
+    for name in _MUST_MATCH + ("image_size",) * placed:
+        if (old := getattr(source.config, name)) != (new := getattr(network.config, name)):
+            raise UsageError(
+                f"{path} has the {name} {old}, and this run has {new}. With `{option}=`, train a "
+                "network of the same build."
+            )
+    return source
+
+
+def copy_weights(source: Trained, network: Trained) -> bool:
+    """Fill `network` from `source`, and say whether that gave it its first layer.
 
     The classifier is copied only for the same classes, and the first layer only if it is alike.
     """
-    source = load_llcnn(path)
     old, new = source.config, network.config
-    for name in _MUST_MATCH:
-        if getattr(old, name) != getattr(new, name):
-            raise UsageError(
-                f"{path} has the {name} {getattr(old, name)}, and this run has "
-                f"{getattr(new, name)}. With `start_from=`, train a network of the same build."
-            )
     alike = old.stem_side == new.stem_side
     left_out: tuple[str, ...] = () if alike else ("stem.", "conv1.")
     left_out += () if old.classes == new.classes else ("fc.",)

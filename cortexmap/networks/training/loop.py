@@ -1,11 +1,9 @@
 """A whole training run, with its files, from start or checkpoint to finished weights."""
 
-import glob
-import hashlib
 import itertools
-import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -13,19 +11,19 @@ import torch
 from ...core import CortexmapError, Progress, Record, UsageError, no_progress
 from ...core.display import Summarized
 from ...io import Destination, PathLike
-from ...io.paths import remove_leftovers, require_file
-from ..checkpoints import file_sha256, load_weights, read_checkpoint
+from ...io.paths import require_file
+from ..checkpoints import file_sha256
 from ..devices import Ranks, join_ranks
-from ..llcnn import LLCNN
-from ..llcnn.weights import read_header, write_tensors
+from ..tdann import TDANN
+from ..trained import Trained
 from .dataset import read_image_set
+from .files import Checkpoint, account_of, kept_epochs
+from .first_weights import load_alike
 from .recipe import Recipe
-from .step import Optimizers, Precision, choose_dtype
+from .step import Precision, choose_dtype
 from .trainer import Trainer
 
 DEFAULT_NAME = "llcnn.safetensors"
-_FORMAT = "unfinished training"
-_OPTIMIZER = "optimizer."
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,48 +39,6 @@ class Training(Summarized):
         return {"path": str(self.path), "epochs": str(len(self.epochs)), **accuracy}
 
 
-class Checkpoint:
-    """A run's state after an epoch, in one atomic file beside the weights that it will become.
-
-    Its name holds a hash of the run's `identity`, so only the same run ever resumes from it.
-    """
-
-    def __init__(self, weights: Path, identity: Record) -> None:
-        digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
-        self.path = weights.with_name(f"{weights.name}.{digest[:8]}.checkpoint")
-        self._weights = weights
-        self._pattern = f"{glob.escape(weights.name)}.*.checkpoint"
-
-    def others(self) -> list[Path]:
-        """The checkpoints of runs with the same output but other settings or images."""
-        return sorted(set(self.path.parent.glob(self._pattern)) - {self.path})
-
-    def save(self, network: LLCNN, optimizers: Optimizers, history: list[Record]) -> None:
-        state = {_OPTIMIZER + name: tensor for name, tensor in optimizers.state().items()}
-        header = {"format": _FORMAT, "history": history}
-        write_tensors(Destination(self.path, "replace"), network.state_dict() | state, header)
-
-    def restore(self, network: LLCNN, optimizers: Optimizers) -> list[Record]:
-        """Fill both in, and return the finished epochs: none, if there is no checkpoint."""
-        if not self.path.exists():
-            return []
-        try:
-            history, tensors = read_header(self.path)["history"], read_checkpoint(self.path)
-            saved = [name for name in tensors if name.startswith(_OPTIMIZER)]
-            optimizers.restore({name.removeprefix(_OPTIMIZER): tensors.pop(name) for name in saved})
-            load_weights(network, tensors, what="this run")
-        except (CortexmapError, KeyError) as error:
-            raise CortexmapError(
-                f"The checkpoint {self.path} is damaged. Delete it to start again."
-            ) from error
-        return list(history)
-
-    def remove(self) -> None:
-        """With any half-written copy of it, or of the weights, that a killed run left."""
-        remove_leftovers(self.path.parent, finished=(self.path.name, self._weights.name))
-        self.path.unlink(missing_ok=True)
-
-
 def _ignore(_: object) -> None:
     pass
 
@@ -94,6 +50,8 @@ def train(
     recipe: Recipe | None = None,
     validation: PathLike | None = None,
     start_from: PathLike | None = None,
+    swap_by: PathLike | None = None,
+    keep_every: int | None = None,
     seed: int = 0,
     device: str = "auto",
     precision: Precision = "auto",
@@ -104,7 +62,7 @@ def train(
     on_note: Callable[[str], None] = _ignore,
     progress: Progress = no_progress,
 ) -> Training:
-    """Train an LLCNN on an image folder, and write its weights.
+    """Train a topographic network on an image folder, and write its weights.
 
     An interrupted run continues from its last epoch when it is called again. Under torchrun, every
     rank calls this and only the first calls back.
@@ -116,11 +74,16 @@ def train(
     output : path, optional
         The safetensors file. Left out, a new name in the working folder.
     recipe : Recipe, optional
-        The network and its schedule. Left out, the ``cpu`` preset.
+        The objective, the network and its schedule. Left out, the ``cpu`` preset.
     validation : path, optional
         Validation images by class. Left out, ``val/`` or a tenth of each class.
     start_from : path, optional
         Weights that `train` wrote, of the same kernel and widths. Left out, from scratch.
+    swap_by : path, optional
+        For ``tdann``: task-only weights, whose tuning arranges the positions. Left out,
+        `start_from`, or else such a network is trained first.
+    keep_every : int, optional
+        Also write every Nth epoch's weights, as ``NAME-epochN`` beside `output`.
     seed : int
         Seeds the first weights, the order of the images and their crops.
     device : str
@@ -146,59 +109,112 @@ def train(
     recipe = recipe or Recipe()
     if not isinstance(recipe, Recipe):
         raise UsageError("`recipe=` must be a Recipe, such as Recipe.of('cpu', epochs=5).")
+    if swap_by is not None and recipe.objective != "tdann":
+        raise UsageError(f"`swap_by=` is for the objective tdann, and not {recipe.objective}.")
+    if keep_every is not None and not (isinstance(keep_every, int) and keep_every >= 1):
+        raise UsageError(f"`keep_every=` is {keep_every!r}. Give a number of epochs, from 1.")
     images = read_image_set(folder, validation=validation)
     identity = {"recipe": recipe.in_use(), "seed": seed, "images": images.fingerprint()}
-    if start_from is not None:
-        require_file(start_from)
-        identity["start_from"] = {"sha256": file_sha256(start_from)}
+    named = {"start_from": start_from, "swap_by": swap_by}
+    given = {option: path for option, path in named.items() if path is not None}
+    for option, path in given.items():
+        require_file(path)
+        identity[option] = {"sha256": file_sha256(path)}
+    name = f"{recipe.objective}.safetensors" if recipe.strength is not None else DEFAULT_NAME
     with join_ranks(device) as ranks:
         if not ranks.leads:
             on_epoch, on_note, progress = _ignore, _ignore, no_progress
-        if finished := _finished(output, identity, resume=resume, force=force):
+        if finished := _finished(output, name, identity, resume=resume, force=force):
             on_note(f"{finished.path} is finished already.")
             for record in finished.epochs:
                 on_epoch(record)
             return finished
-        destination = _destination(output, force)
+        destination = _destination(output, name, force)
+        path, every = destination.path, keep_every or recipe.epochs
+        kept = kept_epochs(path, identity, range(every, recipe.epochs, every), force=force)
         for split in images.training, images.validation:
             destination.spare(map(split.path, range(len(split.names))))
-        destination.spare([] if start_from is None else [start_from])
-        checkpoint = Checkpoint(destination.path, identity)
+        for one in destination, *kept.values():
+            one.spare(given.values())
+        checkpoint = Checkpoint(path, identity)
+        preliminary = Checkpoint(path.with_stem(f"{path.stem}-task-only"), identity)
         _check_other_runs(checkpoint, resume, on_note)
-        trainer = Trainer(
-            images, recipe, ranks, seed, choose_dtype(precision, ranks.device), workers
-        )
-        history = checkpoint.restore(trainer.network, trainer.stepper.optimizers)
-        _check_ranks_agree(ranks, len(history), checkpoint)
-        on_note(trainer.describe())
-        if history:
-            on_note(f"Resuming after epoch {len(history)}, from {checkpoint.path}.")
-        else:
-            trainer.prepare(start_from, seed)
-        for epoch in range(recipe.epochs):
-            if epoch == len(history):
-                history.append(trainer.epoch(epoch, progress))
-                if ranks.leads:
-                    checkpoint.save(trainer.network, trainer.stepper.optimizers, history)
+        dtype = choose_dtype(precision, ranks.device)
+        new_trainer = partial(Trainer, images, ranks=ranks, seed=seed, dtype=dtype, workers=workers)
+        trainer = new_trainer(recipe)
+        sources = {key: load_alike(file, trainer.network, key) for key, file in given.items()}
+        if swap_by is not None and isinstance(sources.get("start_from"), TDANN):
+            raise UsageError(f"{start_from} brings its own positions. Leave out `swap_by=`.")
+        history = _restore(trainer, checkpoint, on_note)
+
+        def task_only() -> Trained:
+            if sources:
+                return sources.get("swap_by") or sources["start_from"]
+            on_note("The positions need a task-only network, so one is trained first.")
+            first = new_trainer(recipe.task_only())
+            done = _restore(first, preliminary, on_note)
+            for metrics in _epochs(first, preliminary, done, progress):
+                on_note(f"Task-only epoch {metrics['epoch']}: loss {metrics['train_loss']:.3f}")
+            return first.network
+
+        def keep(epoch: int) -> None:
+            if epoch in kept:
+                trainer.save(kept[epoch], account)
+
+        if not history:
+            trainer.prepare(sources.get("start_from"), task_only)
+        account = identity | trainer.circumstances() | {"history": history}
+        if missed := [e for e in kept if e <= len(history) and not kept[e].path.exists()]:
+            on_note(f"Epoch {missed[-1]} is over already, so only later ones can be kept.")
+        for metrics in _epochs(trainer, checkpoint, history, progress, keep):
             # The last record waits for the weights, which the next command may open at once.
-            if epoch + 1 < recipe.epochs:
-                on_epoch(_epoch_record(destination.path, history[epoch]))
-        path = destination.path
+            if metrics["epoch"] < recipe.epochs:
+                on_epoch(_epoch_record(path, metrics))
         if ranks.leads:
-            account = identity | trainer.circumstances() | {"history": history}
             path = trainer.save(destination, account)
+            preliminary.remove()
             checkpoint.remove()
         on_epoch(_epoch_record(path, history[-1]))
         return Training(path, [_epoch_record(path, metrics) for metrics in history])
+
+
+def _restore(
+    trainer: Trainer, checkpoint: Checkpoint, on_note: Callable[[str], None]
+) -> list[Record]:
+    """The records of the epochs that are done, after which `trainer` now stands."""
+    history = checkpoint.restore(trainer.network, trainer.stepper.optimizers)
+    _check_ranks_agree(trainer.ranks, len(history), checkpoint)
+    on_note(trainer.describe())
+    if history:
+        on_note(f"Resuming after epoch {len(history)}, from {checkpoint.path}.")
+    return history
+
+
+def _epochs(
+    trainer: Trainer,
+    checkpoint: Checkpoint,
+    history: list[Record],
+    progress: Progress,
+    keep: Callable[[int], None] = _ignore,
+) -> Iterator[Record]:
+    """Every epoch's record. Those that `history` lacks are trained and added to it."""
+    for epoch in range(trainer.recipe.epochs):
+        if epoch == len(history):
+            history.append(trainer.epoch(epoch, progress))
+            if trainer.ranks.leads:
+                # In this order, a kill between the two loses no kept epoch.
+                keep(epoch + 1)
+                checkpoint.save(trainer.network, trainer.stepper.optimizers, history)
+        yield history[epoch]
 
 
 def _epoch_record(path: Path, metrics: Record) -> Record:
     return {"kind": "epoch", "file": str(path)} | metrics
 
 
-def _destination(output: PathLike | None, force: bool) -> Destination:
+def _destination(output: PathLike | None, name: str, force: bool) -> Destination:
     """A default name is settled now, as every epoch's record gives it."""
-    destination = Destination.choose(output, DEFAULT_NAME, force=force)
+    destination = Destination.choose(output, name, force=force)
     if destination.if_exists != "rename":
         return destination
     first = destination.path
@@ -208,19 +224,18 @@ def _destination(output: PathLike | None, force: bool) -> Destination:
 
 
 def _finished(
-    output: PathLike | None, identity: Record, *, resume: bool, force: bool
+    output: PathLike | None, name: str, identity: Record, *, resume: bool, force: bool
 ) -> Training | None:
     """This run's weights, if `resume` asks or a kill came between writing them and tidying up."""
     path = Path(output or ".")
-    path = path / DEFAULT_NAME if path.is_dir() else path
+    path = path / name if path.is_dir() else path
     checkpoint = Checkpoint(path, identity)
     if not path.exists() or not (resume or (checkpoint.path.exists() and not force)):
         return None
     if checkpoint.path.exists() and path.stat().st_size == 0:
         path.unlink(missing_ok=True)  # The name was claimed, but never filled.
         return None
-    account = read_header(path).get("training") or {}
-    if any(account.get(key) != identity.get(key) for key in {*identity, "start_from"}):
+    if (account := account_of(path, identity)) is None:
         return None
     checkpoint.remove()
     return Training(path, [_epoch_record(path, metrics) for metrics in account["history"]])

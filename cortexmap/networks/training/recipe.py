@@ -7,9 +7,12 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from ...core import UsageError
+from ...core.layouts import sheet_shape
 from ...core.parameters import Parameters, documented
 
 Preset = Literal["cpu", "imagenet"]
+_POOLING = ("range", "start_range", "decay", "continuous_padding", "centered", "stem_side")
+_STRENGTHS = {"topoloss": 10.0, "tdann": 0.25, "all-tnn": 10.0}
 # Below this, layer4 strides over one pixel, where torch's bfloat16 gradient on a CPU is garbage.
 MIN_IMAGE_SIZE = 17
 
@@ -18,8 +21,20 @@ MIN_IMAGE_SIZE = 17
 class Recipe(Parameters):
     """What `train` trains, and how. The defaults are the ``cpu`` preset."""
 
+    objective: Literal["llcnn", "topoloss", "tdann", "all-tnn", "none"] = Field(
+        default="llcnn", description="What makes the network topographic; none is the control."
+    )
+    strength: float | None = Field(
+        default=None,
+        ge=0,
+        description="The spatial loss's weight. Left out, 10 for topoloss and all-tnn, and 0.25 "
+        "for tdann.",
+    )
+    shrink: float = Field(
+        default=3, ge=1, description="topoloss: the factor that its blur shrinks a sheet by."
+    )
     kernel: Literal["gaussian", "mean", "mexican-hat", "none"] = Field(
-        default="gaussian", description="The pooling kernel; none trains the plain control."
+        default="gaussian", description="llcnn: the pooling kernel; none is the plain control."
     )
     range: float = Field(
         default=0.06,
@@ -91,17 +106,38 @@ class Recipe(Parameters):
     def _join(cls, widths: Any) -> Any:
         return ",".join(map(str, widths)) if isinstance(widths, list | tuple) else widths
 
+    @model_validator(mode="before")
+    @classmethod
+    def _complete(cls, options: dict[str, Any]) -> dict[str, Any]:
+        """Only an LLCNN pools, and without a kernel it is the control."""
+        objective = str(options.get("objective", "llcnn"))
+        if objective == "llcnn":
+            return options | ({"objective": "none"} if options.get("kernel") == "none" else {})
+        usual = {"strength": _STRENGTHS.get(objective)} if options.get("strength") is None else {}
+        return {"kernel": "none"} | options | usual
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         if not re.fullmatch(r"( *[1-9]\d* *,){3} *[1-9]\d* *", self.widths):
             raise ValueError(f"`widths=` is {self.widths!r}. Give four counts, as 64,144,256,529")
         if self.kernel == "mean" and max(self.start_range, self.range) > 1:
             raise ValueError("The mean kernel's ranges are shares of the sheet's side, up to 1")
+        for name in sorted(self._unused()):
+            if getattr(self, name) != type(self).model_fields[name].default:
+                raise ValueError(f"`{name}=` is not for the objective {self.objective}. Drop it")
+        if self.objective != "llcnn" and self.kernel != "none":
+            raise ValueError(f"`kernel=` is not for the objective {self.objective}. Drop it")
+        sides = (sheet_shape(width)[0] for width in self.stage_widths)
+        if self.objective == "topoloss" and min(sides) < self.shrink:
+            raise ValueError(
+                f"`shrink=` is {self.shrink:g}, and `widths=` {self.widths} make a sheet with "
+                "fewer rows than that. Choose square widths"
+            )
         return self
 
     @classmethod
     def of(cls, preset: str = "cpu", **changes: Any) -> Self:
-        """A preset, with its ranges for the chosen kernel, and with `changes` on top.
+        """A preset, as it is for the chosen objective and kernel, with `changes` on top.
 
         Parameters
         ----------
@@ -116,12 +152,24 @@ class Recipe(Parameters):
         """
         if preset not in _PRESETS:
             raise UsageError(f"`preset=` is {preset!r}. Choose from {', '.join(_PRESETS)}.")
-        ranges = _RANGES[preset].get(changes.get("kernel", "gaussian"), {})
-        return cls(**_PRESETS[preset] | ranges | changes)
+        objective = changes.get("objective", "llcnn")
+        variant = changes.get("kernel", "gaussian") if objective == "llcnn" else objective
+        return cls(**_PRESETS[preset] | _VARIANTS[preset].get(variant, {}) | changes)
 
     def in_use(self) -> dict[str, Any]:
         """The options that bear on the run, by which its files are recognized."""
-        return self.model_dump(exclude=None if self.stem_side else {"stem_side", "stem_range"})
+        unused = self._unused() | (set() if self.stem_side else {"stem_side", "stem_range"})
+        # Without a spatial loss the kernel says it all, as in files from before there was a choice.
+        return self.model_dump(exclude=unused | ({"objective"} if self.strength is None else set()))
+
+    def _unused(self) -> set[str]:
+        if self.objective not in _STRENGTHS:
+            return {"strength", "shrink"}
+        return {*_POOLING} if self.objective == "topoloss" else {*_POOLING, "shrink"}
+
+    def task_only(self) -> "Recipe":
+        """The same run without its spatial loss."""
+        return Recipe(**self.model_dump(exclude={"strength", "shrink"}) | {"objective": "none"})
 
     @property
     def stage_widths(self) -> tuple[int, ...]:
@@ -163,14 +211,18 @@ _PRESETS: dict[str, dict[str, Any]] = {
         "half_weights": False,
     },
 }
-_RANGES: dict[str, dict[str, dict[str, Any]]] = {
+_VARIANTS: dict[str, dict[str, dict[str, Any]]] = {
     "cpu": {
         "mean": {"range": 0.1, "start_range": 0.3, "decay": 4},
         "mexican-hat": {"range": 1.0, "start_range": 1.5},
+        "all-tnn": {"widths": "36,64,100,324"},
     },
     "imagenet": {
         "gaussian": {"range": 0.23, "start_range": 1, "decay": 4},
         "mean": {"range": 0.1, "start_range": 1, "decay": 4},
         "mexican-hat": {"range": 5, "start_range": 10, "decay": 1.6},
+        "topoloss": {"widths": "64,128,256,512"},
+        "tdann": {"widths": "64,128,256,512"},
+        "all-tnn": {"widths": "64,81,256,2500", "image_size": 150},
     },
 }

@@ -4,7 +4,7 @@ Pooling damps most directions of a layer's output, and Muon evens them out.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Literal
@@ -36,22 +36,32 @@ def choose_dtype(precision: Precision, device: torch.device) -> torch.dtype:
 
 
 class Stepper:
-    """Updates `network` by cross-entropy. Weights stay float32, whatever `dtype` computes."""
+    """Updates `network`. Weights stay float32, whatever `dtype` computes."""
 
     def __init__(self, network: nn.Module, recipe: Recipe, dtype: torch.dtype) -> None:
         self.network, self.recipe, self.dtype = network, recipe, dtype
         self.optimizers = Optimizers(network, recipe, dtype)
 
-    def __call__(self, images: Tensor, labels: Tensor, rate_factor: float = 1) -> Tensor:
-        """The batch's summed loss and its number of right answers, from before the update."""
+    def __call__(
+        self,
+        images: Tensor,
+        labels: Tensor,
+        rate_factor: float = 1,
+        spatial_loss: Callable[[], Tensor | None] = lambda: None,
+    ) -> Tensor:
+        """Sums over the batch, before the update: cross-entropy, hits and any spatial loss."""
         mixed = self.dtype != torch.float32
         # Older torch refuses autocast on MPS, even when it is switched off.
         with torch.autocast(images.device.type, torch.bfloat16) if mixed else nullcontext():
             logits = self.network(images).float()
         loss = functional.cross_entropy(logits, labels, label_smoothing=self.recipe.label_smoothing)
+        sums = [loss.detach() * len(labels), (logits.argmax(1) == labels).sum()]
+        if (spatial := spatial_loss()) is not None:
+            sums.append(spatial.detach() * len(labels))
+            loss = loss + (self.recipe.strength or 0) * spatial
         loss.backward()
         self.optimizers.step(rate_factor)
-        return torch.stack([loss.detach() * len(labels), (logits.argmax(1) == labels).sum()])
+        return torch.stack(sums)
 
 
 def orthogonalize(matrices: Tensor) -> Tensor:
@@ -108,9 +118,13 @@ class Optimizers:
             sgd = SGD(weights, momentum=recipe.momentum, weight_decay=recipe.weight_decay)
             self._peak_rates = {sgd: rate}
         else:
-            muon = Muon((weight for weight in weights if weight.ndim == 4), recipe, dtype)
-            adamw = AdamW((weight for weight in weights if weight.ndim != 4), weight_decay=0)
-            self._peak_rates = {muon: rate, adamw: rate * _ADAMW_RATE_SHARE}
+            convolutions = {item.weight for item in network.modules() if type(item) is nn.Conv2d}
+            filters = [weight for weight in weights if weight in convolutions]
+            self._peak_rates = {Muon(filters, recipe, dtype): rate} if filters else {}
+            others = [weight for weight in weights if weight not in convolutions]
+            # A network without convolutions is all AdamW's, and that step is bound by memory.
+            adamw = AdamW(others, weight_decay=0, fused=None if filters else True)
+            self._peak_rates[adamw] = rate * _ADAMW_RATE_SHARE
 
     def step(self, rate_factor: float) -> None:
         for optimizer, peak in self._peak_rates.items():

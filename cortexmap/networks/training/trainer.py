@@ -2,47 +2,34 @@
 
 import math
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
 
 from ... import __version__
 from ...core import CortexmapError, Progress, Record
-from ...io import Destination, PathLike
+from ...io import Destination
 from ..devices import Ranks, repeatable
-from ..llcnn import LLCNN, LLCNNConfig, save_llcnn
+from ..llcnn import LLCNN
+from ..llcnn.weights import save_as
+from ..trained import Trained, format_of
 from .batches import Batches
 from .dataset import ImageSet
 from .first_weights import copy_weights, learn_stem, sample_patches
+from .objectives import OBJECTIVES
 from .recipe import Recipe
 from .step import Stepper
 
-_PIXEL_MEAN, _PIXEL_STD = 0.45, 0.25
 # Reading the loss makes a GPU wait, so it is not read at every step.
 _STEPS_BETWEEN_CHECKS = 20
 _NORM_MOMENTUM = 0.1
 _DIVERGED = 50
 """A mean loss this many times that of guessing counts as diverged."""
-
-
-def network_config(recipe: Recipe, classes: tuple[str, ...]) -> LLCNNConfig:
-    """The network that `recipe` trains, at its final range."""
-    return LLCNNConfig(
-        kernel=recipe.kernel,
-        range=None if recipe.kernel == "none" else recipe.range,
-        continuous_padding=recipe.continuous_padding,
-        centered=recipe.centered,
-        widths=recipe.stage_widths,
-        stem_side=recipe.stem_side,
-        stem_range=recipe.stem_range,
-        class_count=len(classes),
-        classes=classes,
-        image_size=recipe.image_size,
-        input_mean=_PIXEL_MEAN if recipe.standardize else 0,
-        input_std=_PIXEL_STD if recipe.standardize else 1,
-    )
 
 
 class Trainer:
@@ -58,26 +45,28 @@ class Trainer:
         workers: int | None,
     ) -> None:
         self.images, self.recipe, self.ranks = images, recipe, ranks
-        config = network_config(recipe, images.classes)
-        self.network = LLCNN(
-            config, seed=seed, residual_gain=recipe.residual_gain, norm_bias=recipe.norm_bias
-        ).to(ranks.device)
-        if stem := self.network.stem:
-            stem.requires_grad_(False).project.requires_grad_(True)
+        self.seed = seed
+        self.objective = OBJECTIVES[recipe.objective](recipe, images.classes, seed)
+        self.network = self.objective.network.to(ranks.device)
+        self._stem = self.network.stem if isinstance(self.network, LLCNN) else None
+        if self._stem:
+            self._stem.requires_grad_(False).project.requires_grad_(True)
         self._norms = [part for part in self.network.modules() if isinstance(part, nn.BatchNorm2d)]
         self.stepper = Stepper(ranks.share_gradients(self.network), recipe, dtype)
         self.batches = Batches(images, recipe, ranks, seed=seed, workers=workers)
 
-    def prepare(self, start_from: PathLike | None, seed: int) -> None:
-        """Before the first epoch, copy another network's weights and learn any new stem."""
-        stem, config = self.network.stem, self.network.config
-        has_first_layer = start_from is not None and copy_weights(start_from, self.network)
-        if stem is None or has_first_layer:
-            return
-        patches = sample_patches(self.images, self.recipe, self.ranks, seed)
-        learn_stem(stem.cpu(), (patches - config.input_mean) / config.input_std, seed)
-        # Each rank has learned from its own images, and all must go on with one stem.
-        for weight in stem.to(self.ranks.device).state_dict().values():
+    def prepare(self, source: Trained | None, task_only: Callable[[], Trained]) -> None:
+        """Before the first epoch, copy any `source`, and learn the stem or positions it lacks."""
+        config, device = self.network.config, self.ranks.device
+        has_first_layer = source is not None and copy_weights(source, self.network)
+        if self._stem and not has_first_layer:
+            patches = sample_patches(self.images, self.recipe, self.ranks, self.seed)
+            standardized = (patches - config.input_mean) / config.input_std
+            learn_stem(self._stem.cpu(), standardized, self.seed)
+        if type(source) is not type(self.network):
+            self.objective.prepare(task_only, device, self.seed)
+        # Each rank has prepared by itself, and all must go on with one network.
+        for weight in self.network.to(device).state_dict().values():
             weight.copy_(self.ranks.sum(weight * self.ranks.leads))
 
     def describe(self) -> str:
@@ -104,10 +93,8 @@ class Trainer:
 
     def epoch(self, epoch: int, progress: Progress) -> Record:
         start = time.perf_counter()
-        metrics: Record = {"epoch": epoch + 1}
-        if self.recipe.kernel != "none":
-            metrics["range"] = self.recipe.range_at(epoch)
-            self.network.set_range(metrics["range"])
+        metrics: Record = {"epoch": epoch + 1, "step": (epoch + 1) * self.batches.steps}
+        metrics |= self.objective.start_epoch(epoch)
         try:
             with repeatable(full_precision=False):
                 metrics |= self._learn(epoch, progress)
@@ -122,30 +109,34 @@ class Trainer:
         return metrics | {"seconds": round(time.perf_counter() - start, 2)}
 
     def save(self, destination: Destination, account: Record) -> Path:
-        if self.recipe.kernel != "none":
-            self.network.set_range(self.recipe.range)
+        """Write the network as it is after the last epoch in the `account`."""
+        self.objective.start_epoch(len(account["history"]) - 1)  # A resumed run may have had none.
         half = self.recipe.half_weights
-        return save_llcnn(self.network, destination, training=account, half=half)
+        return save_as(format_of(self.network), self.network, destination, account, half=half)
 
     def _learn(self, epoch: int, progress: Progress) -> Record:
         self.network.train()
         steps, count = self.batches.steps, len(self.images.training)
         all_steps = steps * self.recipe.epochs
-        totals = torch.zeros(2, device=self.ranks.device)
+        totals = torch.zeros((), device=self.ranks.device)
+        # Drawn anew for each epoch, so that a resumed run draws the same.
+        entropy = np.random.SeedSequence([self.seed, epoch, self.ranks.rank]).generate_state(1)
+        generator = torch.Generator().manual_seed(int(entropy[0]))
+        spatial_loss = partial(self.objective.spatial_loss, generator)
         for done, (images, labels) in enumerate(self.batches.training(epoch), start=1):
             step = epoch * steps + done - 1
             factor = self.recipe.rate_factor(step, all_steps)
             self._set_norm_momentum(step)
-            totals += self.stepper(images, labels, factor)
+            totals = totals + self.stepper(images, labels, factor, spatial_loss)
             if done % _STEPS_BETWEEN_CHECKS == 0 or done == steps:
-                loss, right = self.ranks.sum(totals).tolist()
+                loss, right, *spatial = self.ranks.sum(totals).tolist()
                 self._check_loss(loss / (count * done / steps), epoch)
             progress(step + 1, all_steps)
         return {
             "learning_rate": factor * self.recipe.learning_rate,
             "train_loss": loss / count,
             "train_accuracy": right / count,
-        }
+        } | ({"spatial_loss": spatial[0] / count} if spatial else {})
 
     def _set_norm_momentum(self, step: int) -> None:
         """A plain mean at first, or the initial variance of 1 would silence a short run."""
