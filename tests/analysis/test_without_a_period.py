@@ -90,6 +90,14 @@ def test_it_is_set_beside_animals_models_and_noise(smooth):
     assert "median circular variance is 0.60 (macaque 0.605)" in said
 
 
+def test_no_model_fits_a_map_that_one_orientation_dominates():
+    """As in an untrained network's, where the pixels favor one."""
+    field = blurred(48, 1.5)
+    result = compare(responses(field / field.std() + 0.7), against=["ring", "blurred-noise"])
+    assert "can be said to fit, as its orientation bias" in result.settings["findings"][0]
+    assert set(result.tables["ranking"]["verdict"]) <= {"undecided", "ruled out"}
+
+
 def test_a_periodic_map_needs_no_such_table():
     result = compare(simulate("ring", size=64), against="ring")
     assert set(result.tables) == {"ranking", "scorecard", "animals"}

@@ -30,6 +30,8 @@ from .specimen import RULERS, Specimen
 
 EXAMPLES = 3
 CONTROL = "control"
+MAX_BIAS = 0.28
+"""The orientation bias at which a Gaussian field has lost a tenth of its pinwheels."""
 _SINGULARITIES = "singularity_density"
 
 
@@ -206,14 +208,15 @@ def _findings(
     noise = subject.lacks(frame.ruler)
     control = _control(subject, specimen, contests)
     blurred = control is not None and not control.ruled_out_by
-    sentences = verdicts.sentences(contests, frame, noise=noise, fits_blurred_noise=blurred)
+    unfit = noise or _biased(subject, contests)
+    sentences = verdicts.sentences(contests, frame, noise=unfit, fits_blurred_noise=blurred)
     settings = {
         "alpha": ALPHA,
         "fits_blurred_noise": blurred,
         "ensembles": {one.ensemble.name: _described(one) for one in contests},
         "method": verdicts.method(frame),
     }
-    ranking = verdicts.ranking(contests, odds, noise)
+    ranking = verdicts.ranking(contests, odds, unfit)
     tables = {"ranking": ranking, "scorecard": _scorecard(contests)}
     if control and not noise:
         tables[CONTROL] = _scorecard([control])
@@ -227,6 +230,18 @@ def _findings(
         notes=verdicts.left_out(subject, specimen, contests, chosen),
         maps=_pictures([one for one in contests if one.frame is frame][:EXAMPLES], half),
     )
+
+
+def _biased(subject: Subject, contests: Sequence[Contest]) -> str | None:
+    """No measure tests the bias itself, so the model that varies most would be left standing."""
+    bias = TOPICS["preferences"](subject).measures.get("orientation_bias")
+    if bias is None or bias.low is None or bias.low <= MAX_BIAS:
+        return None
+    for one in contests:
+        for member in one.ensemble.members if one.frame.ruler == "orientation" else ():
+            if abs(np.nanmean(member.features.encoded("orientation", weighted=False))) > bias.low:
+                return None
+    return f"its orientation bias, {bias.value:.2f}, is beyond that of all their maps"
 
 
 def _control(subject: Subject, specimen: Specimen, contests: Sequence[Contest]) -> Contest | None:

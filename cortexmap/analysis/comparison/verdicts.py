@@ -44,7 +44,8 @@ def sentences(
     said = [_verdict(contests, frame, noise)]
     supported = not noise and any(one.frame == frame for one in standing)
     if supported and (doubts := _doubts(contests, fits_blurred_noise)):
-        said[0] += f" That is weak support: {', and '.join(doubts)}."
+        lead = "Besides," if contests[0].ensemble.name == NOISE else "That is weak support:"
+        said[0] += f" {lead} {', and '.join(doubts)}."
     if partial := [one.ensemble.name for one in standing if one.frame != frame]:
         said.append(f"Ocular dominance alone was used to judge {listed(partial)}.")
     by_measure: dict[str, list[str]] = {}
