@@ -39,9 +39,13 @@ from .models import simulate as simulate
 from .networks.extraction import extract as extract
 from .networks.extraction import record_responses as record_responses
 from .networks.llcnn import KernelPooling as KernelPooling
+from .networks.losses import NeighborLoss as NeighborLoss
+from .networks.losses import RelativeLoss as RelativeLoss
+from .networks.losses import TopoLoss as TopoLoss
 from .networks.robustness import analyze_robustness as analyze_robustness
 from .networks.sources import describe_network as describe_network
 from .networks.sources import load_network as load_network
+from .networks.trained import load_trained as load_trained
 from .networks.training.loop import train as train
 from .networks.training.recipe import Recipe as Recipe
 from .networks.wiring import analyze_wiring as analyze_wiring

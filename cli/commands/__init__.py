@@ -21,7 +21,7 @@ COMMANDS = {
     "compare": "Set maps against models, animals or each other.",
     "fit": "Estimate a model's parameters from a map, and check the fit.",
     "report": "Write the figures and findings as one page.",
-    "train": "Train a laterally connected network on an image folder.",
+    "train": "Train a topographic network on an image folder.",
     "reproduce": "Test a paper's claims.",
     "info": "Show what a file or a network holds.",
 }

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ..options import Files, Force, Json, new_app
+from ..options import Files, Force, Json, new_app, split_names
 
 _ANALYZED_FIRST = ("file", "responses")
 """A simulated map is drawn as it is."""
@@ -26,6 +26,10 @@ def report(
         Path | None, typer.Option(metavar="FOLDER", help="Save each figure here as SVG and PNG.")
     ] = None,
     title: Annotated[str | None, typer.Option(help="The report's heading.")] = None,
+    measures: Annotated[
+        str | None,
+        typer.Option(metavar="A,B", help="Set these side by side, by condition and step."),
+    ] = None,
     force: Force = False,
     json: Json = False,
 ) -> None:
@@ -55,7 +59,13 @@ def report(
     received = Received.sort(records)
     received.inputs += files_in(files or [])
     path = write_received(
-        received, destination, title=title, figures=figures, alerts=alerts, force=force
+        received,
+        destination,
+        title=title,
+        figures=figures,
+        measures=split_names(measures),
+        alerts=alerts,
+        force=force,
     )
     errors = received.errors
     complete = not (errors or alerts)

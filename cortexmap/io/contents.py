@@ -54,7 +54,8 @@ class Provenance:
         """The part that travels in records, as their ``source``."""
         name, parameters = storable(self.name), plain(self.parameters)
         source = {"name": name, "parameters": parameters, "seed": self.seed}
-        source |= {"labels": dict(self.labels)} if self.labels else {}
+        labels = {name: storable(str(value)) for name, value in self.labels.items()}
+        source |= {"labels": labels} if labels else {}
         return source | ({"weights_sha256": self.weights_sha256} if self.weights_sha256 else {})
 
 

@@ -1,8 +1,9 @@
 """A network's responses to stimuli, streamed to a file a batch at a time."""
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import joblib
@@ -11,9 +12,11 @@ import torch
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from ..core import Array, CortexmapError, Progress, Responses, UsageError, no_progress
+from ..core import Array, CortexmapError, Progress, Responses, UsageError, no_progress, plain
+from ..core.labels import as_labels
 from ..core.limits import MAX_ARRAY_BYTES, check_size
-from ..io import Destination, PathLike, as_destination, write_batches
+from ..io import Destination, PathLike, Provenance, as_destination, write_batches
+from ..io.hdf5 import is_ours, read_outline
 from ..stimuli.choosing import StimulusSource, load_stimuli
 from ..stimuli.sets import Stimuli
 from .devices import running_on
@@ -38,8 +41,10 @@ def extract(
     stimuli: StimulusSource | Sequence[StimulusSource],
     output: PathLike | Destination,
     *,
+    labels: Mapping[str, object] | None = None,
     device: str = "auto",
     batch_size: int | None = None,
+    resume: bool = False,
     force: bool = False,
     progress: Progress = no_progress,
 ) -> Path:
@@ -54,10 +59,15 @@ def extract(
         joined.
     output : path
         The HDF5 file.
+    labels : dict, optional
+        Such as ``{"step": 500, "seed": 1}``. They are stored as text, and reach every record of
+        the file. Weights from `train` bring their own, which these add to or replace.
     device : str
         "auto", "cpu", "cuda", "cuda:N" or "mps".
     batch_size : int, optional
         Images at once. Left out, by the device and their size.
+    resume : bool
+        Leave `output` as it is if it holds these very responses.
     force : bool
         Replace `output` if it exists.
     progress : callable
@@ -69,8 +79,13 @@ def extract(
         The file that was written.
     """
     require_network(network)
-    destination = as_destination(output, force)
+    network = replace(network, labels={**network.labels, **as_labels(labels or {})})
     shown = load_stimuli(stimuli, network.input_size)
+    provenance = network.provenance(stimuli=shown.name)
+    path = output.path if isinstance(output, Destination) else Path(output)
+    if resume and _holds(path, provenance, shown):
+        return path
+    destination = as_destination(output, force)
     destination.spare([*network.files, *shown.files()])
     needed, free = output_bytes(network, shown), shutil.disk_usage(destination.path.parent).free
     if needed > free:
@@ -83,9 +98,17 @@ def extract(
         network.sheets,
         shown.table,
         _response_batches(network, shown, device, batch_size, progress),
-        network.provenance(stimuli=shown.name),
+        provenance,
         notes=network.notes,
     )
+
+
+def _holds(path: Path, provenance: Provenance, stimuli: Stimuli) -> bool:
+    if not (path.is_file() and is_ours(path)):
+        return False
+    stored = read_outline(path, budget=0)
+    same_source = stored.provenance.to_record() == provenance.to_record()
+    return same_source and plain(stored.stimuli) == plain(stimuli.table)
 
 
 def record_responses(

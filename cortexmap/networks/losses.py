@@ -129,7 +129,8 @@ def _cosine_with_neighbors(weight: Tensor, bias: Tensor, *, periodic: bool) -> t
         for first, second in [(slice(1, None), slice(-1)), (0, -1)][: 1 + periodic]:
             sums[first].add_(own[second], alpha=share)
             sums[second].add_(own[first], alpha=share)
-    along = (units[..., None, :] @ pull[..., None])[..., 0]
+    with _no_autocast(units):
+        along = (units[..., None, :] @ pull[..., None])[..., 0]
     gradient = pull.addcmul_(units, -along).div_(lengths).view_as(tiled)
     return along.sum() / 2, gradient[..., :-1], gradient[..., -1:]
 
@@ -179,13 +180,20 @@ class RelativeLoss(nn.Module):
                 f"each with a value for all {len(self.positions):,} positions."
             )
         units = self.neighborhood() if units is None else units
-        # Picked where they lie, as flattening would copy a whole channels-last layer.
-        responses = _precise(output[(slice(None), *torch.unravel_index(units, output.shape[1:]))])
+        responses = _precise(_picked(output, units))
         places = self.positions[units].to(responses.dtype)
         across, down = (axis[:, None] - axis for axis in places.T.contiguous())
         closeness = across.square_().addcmul_(down, down).sqrt_().add_(1).reciprocal_()
         with _no_autocast(responses):
             return (1 - _with_gradient(_agreement, responses, closeness=closeness)) / 2
+
+
+def _picked(output: Tensor, units: Tensor) -> Tensor:
+    """(batch, units), taken where they lie: flattening would copy a whole channels-last layer."""
+    if not output.is_contiguous():
+        channels, places = output.shape[1], output[0, 0].numel()
+        output, units = output.movedim(1, -1), units % places * channels + units // places
+    return output.flatten(1).gather(1, units.expand(len(output), -1))
 
 
 def _agreement(responses: Tensor, *, closeness: Tensor) -> tuple[Tensor, ...]:

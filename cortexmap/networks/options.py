@@ -42,7 +42,8 @@ class NetworkOptions(Parameters):
         default=None, gt=0, description="llcnn: the kernel's range, if not the paper's final one."
     )
     weights: str | None = Field(
-        default=None, description="python: a state dict to load into the model."
+        default=None,
+        description="A state dict for a python: model, or another file for a network that is one.",
     )
     weights_key: str | None = Field(
         default=None,

@@ -2,6 +2,8 @@
 
 from torch import nn
 
+from ..core import Record
+from ..core.labels import CLOCKS, as_labels
 from ..io import PathLike
 from .all_tnn import AllTNN
 from .llcnn import LLCNN
@@ -32,13 +34,21 @@ def load_trained(path: PathLike) -> Trained:
     return load_one_of(FAMILIES, path)
 
 
-def labels_of_run(path: PathLike) -> dict[str, str]:
-    """The objective, seed, epoch and step of the run that wrote a file, as far as it says."""
-    account = read_header(path).get("training")
-    if not isinstance(account, dict) or not {"recipe", "seed", "history"} <= set(account):
-        return {}
-    recipe, last = account["recipe"], account["history"][-1]
-    objective = recipe.get("objective", "none" if recipe["kernel"] == "none" else "llcnn")
-    labels = {"objective": objective, "seed": account["seed"], "epoch": last["epoch"]}
-    labels |= {"step": last["step"]} if "step" in last else {}
-    return {name: str(value) for name, value in labels.items()}
+def source_of_run(account: Record, epoch: Record) -> Record:
+    """The ``labels`` and ``parameters`` of a run after an `epoch`, for its records' source."""
+    recipe = dict(account["recipe"])
+    objective = recipe.pop("objective", "none" if recipe["kernel"] == "none" else "llcnn")
+    labels = {"objective": objective, "seed": account["seed"]}
+    labels |= {name: epoch[name] for name in CLOCKS if name in epoch}
+    # With these too, only runs that differ in nothing but their seed are pooled.
+    recipe |= {"images": account["images"][:8], "pretrained": "start_from" in account}
+    return {"labels": as_labels(labels), "parameters": {"recipe": recipe}}
+
+
+def source_of_weights(path: PathLike) -> Record:
+    """`source_of_run` for a file. Both parts are empty unless `train` wrote it."""
+    try:
+        account = read_header(path)["training"]
+        return source_of_run(account, account["history"][-1])
+    except (LookupError, TypeError, ValueError):
+        return {"labels": {}, "parameters": {}}

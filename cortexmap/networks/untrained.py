@@ -21,13 +21,14 @@ def untrained_copy(network: Network, *, seed: int = 0) -> Network:
     Without calibration, pooling shrinks the signal at each layer until little is left. Noise
     makes the control one network, whichever stimuli it is shown later.
     """
+    labels = {name: item for name, item in network.labels.items() if name not in OF_A_RUN}
     fresh = replace(
         network,
         name=f"{network.name} (untrained)",
         model=copy.deepcopy(network.model),
         seed=seed,
         weights_sha256=None,
-        labels={name: item for name, item in network.labels.items() if name not in OF_A_RUN},
+        labels=labels | {"seed": str(seed)} if network.labels else {},
     )
     with seeded(seed), torch.no_grad():
         _redraw(fresh.model)

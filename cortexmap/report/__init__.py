@@ -25,6 +25,7 @@ def write_report(
     *,
     title: str | None = None,
     figures: PathLike | None = None,
+    measures: str | Sequence[str] = (),
     alerts: Sequence[str] = (),
     force: bool = False,
 ) -> Path:
@@ -40,6 +41,8 @@ def write_report(
         The heading.
     figures
         A folder for each figure as SVG and PNG. Markdown has one beside it by default.
+    measures
+        Names to set side by side for each condition, in one table and one figure by step.
     alerts
         Why the report is incomplete, besides any records of kind ``error``.
     force
@@ -53,8 +56,16 @@ def write_report(
     destination = as_destination(output, force)
     report_format(destination.path)
     received = Received.sort(records)
+    if isinstance(measures, str):
+        measures = [name.strip() for name in measures.split(",")]
     return write_received(
-        received, destination, title=title, figures=figures, alerts=alerts, force=force
+        received,
+        destination,
+        title=title,
+        figures=figures,
+        measures=measures,
+        alerts=alerts,
+        force=force,
     )
 
 
@@ -66,13 +77,14 @@ def write_received(
     figures: PathLike | None,
     alerts: Sequence[str],
     force: bool,
+    measures: Sequence[str] = (),
 ) -> Path:
     """`write_report`, after which `received` holds every error that the report states."""
     suffix = report_format(destination.path)
     destination.spare(received.inputs)
     if figures is None and suffix == ".md":
         figures = destination.path.with_name(f"{destination.path.stem}-figures")
-    document = outline(received, title=title, alerts=alerts)
+    document = outline(received, title=title, alerts=alerts, measures=measures)
     drawn = document.pictures() if suffix != ".csv" or figures else ()
     renderings = {item: render(item.panels, with_svg=figures is not None) for item in drawn}
     pngs = _save_figures(renderings, Path(figures), force, received) if figures else {}

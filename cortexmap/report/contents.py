@@ -13,6 +13,7 @@ from ..io import DataFile, PathLike
 from ..io.contents import storable
 from ..io.paths import paths_in
 from ..io.records import describe_error, holds_records, read_records
+from .conditions import conditions_of
 from .document import words
 
 Reportable = Result | Record | PathLike | Iterable["Reportable"]
@@ -203,10 +204,18 @@ def setting_of(run: Result, names: Sequence[str]) -> str:
 
 
 def group_runs(results: Sequence[Result]) -> dict[str, list[Result]]:
-    """Results that differ only in their seed, under one label."""
+    """Results that differ only in their seed, under one label. Of a series, the last step."""
     labels = {id(result): label for result, label in zip(results, labels_of(results), strict=True)}
     groups: dict[str, list[Result]] = {}
-    for runs in by_model(results):
+    for condition in conditions_of([result for result in results if result.labels]):
+        label = ", ".join(filter(None, [condition.name, condition.end]))
+        alone = len(condition.results) == 1
+        sheet = f"{condition.sheet}: " * bool(condition.sheet)
+        label = f"{labels[id(condition.last[0])]} ({label})" if alone else sheet + label
+        while label in groups:
+            label += f" ({condition.last[0].kind})"
+        groups[label] = condition.last
+    for runs in by_model([result for result in results if not result.labels]):
         swept = swept_in(runs)
         settings: dict[str, list[Result]] = {}
         for run in runs:

@@ -119,6 +119,19 @@ def curve_panel(
     return Panel(WIDTH / (2 if beside else 4), 2.2, draw)
 
 
+def legend_panel(colors: Mapping[str, str]) -> Panel:
+    """The key to lines that several panels share."""
+
+    def draw(place: Place) -> None:
+        spacing = min(_ROW, 1.7 / len(colors))
+        for number, (label, color) in enumerate(colors.items()):
+            x, y = place.left + 0.1, place.bottom + place.height - 0.45 - number * spacing
+            place.canvas.plot([x, x + 0.2], [y, y], color=color)
+            place.canvas.text(x + 0.27, y, label[:80], size=7, va="center")
+
+    return Panel(WIDTH / (4 if max(map(len, colors)) <= 36 else 2), 2.2, draw)
+
+
 def _draw_curve(axes: Axes, table: Table, color: str, *, alone: bool) -> None:
     (x_name, x), (y_name, y) = list(table.items())[:2]
     if (x_name, y_name) == ("angle", "share") and len(x) > 1:

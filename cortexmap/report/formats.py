@@ -12,6 +12,7 @@ from urllib.parse import quote
 import jinja2
 
 from ..core import Record, plain
+from ..core.labels import label_columns
 from .canvas import Rendering
 from .contents import Received
 from .document import Block, Bullets, Document, Paragraph, Picture
@@ -50,7 +51,8 @@ def to_csv(received: Received, alerts: Sequence[str]) -> bytes:
 def _rows(received: Received) -> Iterator[Record]:
     for result in received.results:
         place = {"kind": result.kind, "file": result.file, "sheet": result.sheet}
-        place |= {"source": result.source.get("name"), "seed": result.source.get("seed")}
+        seed = result.labels.get("seed", result.source.get("seed"))
+        place |= {"source": result.source.get("name"), "seed": seed} | label_columns(result.source)
         parameters = {
             f"parameter_{name}": value
             for name, value in (result.source.get("parameters") or {}).items()
@@ -67,6 +69,7 @@ def _rows(received: Received) -> Iterator[Record]:
         for name, value in epoch.items():
             if isinstance(value, float):
                 place = {key: epoch.get(key) for key in ("kind", "file", "epoch")}
+                place |= label_columns(epoch.get("source"))
                 yield place | {"measure": name, "value": value}
 
 

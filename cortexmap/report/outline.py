@@ -36,18 +36,22 @@ from .document import (
 )
 from .map_panels import MARKS_CAPTION, development, result_panels, side_by_side
 from .prose import all_measures, rankings, scorecard
+from .series import series
 
 _MAX_SIDE_BY_SIDE = 12
 _MAX_DETAILED = 6
 _MAX_SHEETS_ACROSS = 4
 
 
-def outline(received: Received, *, title: str | None, alerts: Sequence[str]) -> Document:
+def outline(
+    received: Received, *, title: str | None, alerts: Sequence[str], measures: Sequence[str] = ()
+) -> Document:
     """A map's file that cannot be read joins the errors of `received`."""
     analyses = received.analyses
     groups = group_runs(analyses)
     sections = [
         Section("Findings", _bullets(prose.findings(received))),
+        Section("Series", series(received, measures)),
         Section("Scorecard", _scorecards(received)),
         Section("Maps side by side", _overview(groups)),
         *(_figure(result) for result in received.of_kind("figure")),

@@ -190,7 +190,7 @@ def scorecard(groups: dict[str, list[Result]]) -> TextTable:
         for name in names
     ]
     rows = [
-        [label, *(_summary(group, name, with_unit=len(units[name]) > 1) for name in names)]
+        [label, *(pooled_estimate(group, name, with_unit=len(units[name]) > 1) for name in names)]
         for label, group in groups.items()
     ]
     caption = f"Values with their 95% intervals; {_NONE} where the data cannot support one."
@@ -218,7 +218,7 @@ def rankings(comparisons: Sequence[Result], labels: Sequence[str]) -> TextTable:
     return TextTable(["", *models], rows, "Each model's rank for each map; 1 is the closest.")
 
 
-def _summary(group: Sequence[Result], name: str, *, with_unit: bool) -> str:
+def pooled_estimate(group: Sequence[Result], name: str, *, with_unit: bool) -> str:
     measures = [result.measures[name] for result in group if name in result.measures]
     measured = [measure for measure in measures if measure.value is not None]
     if not measured:

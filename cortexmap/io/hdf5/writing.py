@@ -19,6 +19,7 @@ from ...core import (
     kind_of,
     plain,
 )
+from ...core.labels import as_labels
 from ..contents import Provenance, storable
 from ..paths import Destination, PathLike, as_destination, paths_in
 from .reading import FORMAT_VERSION
@@ -123,7 +124,7 @@ def _write_provenance(file: Any, provenance: Provenance) -> None:
         "command": storable(provenance.command),
         "parameters": json.dumps(plain(provenance.parameters)),
         "seed": provenance.seed,
-        "labels": json.dumps(provenance.labels) if provenance.labels else None,
+        "labels": json.dumps(as_labels(provenance.labels)) if provenance.labels else None,
         "versions": json.dumps(provenance.versions),
         "weights_sha256": provenance.weights_sha256,
     }

@@ -13,7 +13,7 @@ from ...core.layouts import Axes
 from ...core.registry import Registry
 from ...io import PathLike
 from ...io.foreign.positions import read_positions
-from ...io.paths import paths_in
+from ...io.paths import paths_in, require_file
 from ..llcnn.pooling import PoolingKernel
 from ..network import Network
 from ..options import NETWORK_HELP, NetworkOptions
@@ -32,10 +32,10 @@ SOURCES: Registry[Callable[[str, NetworkOptions], Network]] = Registry(
         "python": python.load,
     },
 )
+_IN_FILES = ("llcnn", "tdann", "toponets")
 _ONLY_FOR = {
     "kernel": ("llcnn",),
     "range": ("llcnn",),
-    "weights": ("python",),
     "weights_key": ("python", "toponets"),
     "drop": ("python",),
     "normalize": ("python",),
@@ -86,7 +86,7 @@ def load_network(
     kernel, range : optional
         For ``llcnn:`` files, which do not store their pooling: see `KernelPooling`.
     weights : path, optional
-        A state dict to load into your own model.
+        A state dict to load into your own model. For a network in a file, another such file.
     weights_key : str, optional
         Which of a checkpoint's sets of weights to take, such as "teacher" or "state_dict_ema".
     drop : str or sequence of str, optional
@@ -233,6 +233,12 @@ def _prefix(spec: PathLike) -> str | None:
 
 def _open(spec: PathLike | nn.Module | None, options: NetworkOptions) -> Network:
     prefix = "python" if isinstance(spec, nn.Module) else _prefix(spec or "")
+    if options.weights is not None and prefix != "python":
+        if prefix not in (None, *_IN_FILES):
+            raise UsageError(f"`weights=` does not apply to a {prefix}: network. Leave it out.")
+        if isinstance(spec, str | os.PathLike) and not prefix:
+            require_file(spec)  # It may be a misspelled checkpoint.
+        spec = f"{prefix}:{options.weights}" if prefix else options.weights
     for option, sources in _ONLY_FOR.items():
         if getattr(options, option) is not None and prefix not in sources:
             source = ": or ".join(sources)

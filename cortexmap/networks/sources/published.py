@@ -14,7 +14,7 @@ from ..llcnn import LLCNN, bundled_path, load_published
 from ..network import IMAGENET_STATISTICS, Network
 from ..options import NetworkOptions
 from ..tdann import TDANN
-from ..trained import Trained, labels_of_run, load_trained
+from ..trained import Trained, load_trained, source_of_weights
 from .resnet import STAGES, load_resnet
 
 _TRUNK = "base_model."
@@ -22,10 +22,13 @@ _NORM_EPSILON = 1e-5
 
 
 def load_ours(path: PathLike | None) -> Network:
-    labels = labels_of_run(path) if path else {}
-    path = path or bundled_path()
-    network = from_trained(load_trained(path), Path(path).stem)
-    return replace(network, weights_sha256=file_sha256(path), labels=labels)
+    file = path or bundled_path()
+    network = from_trained(load_trained(file), Path(file).stem)
+    if path:  # The bundled network is no member of a user's series.
+        run = source_of_weights(path)
+        parameters = {**network.parameters, **run["parameters"]}
+        network = replace(network, labels=run["labels"], parameters=parameters)
+    return replace(network, weights_sha256=file_sha256(file))
 
 
 def load_llcnn_authors(path: str, options: NetworkOptions) -> Network:

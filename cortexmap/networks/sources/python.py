@@ -87,7 +87,7 @@ def wrap(model: nn.Module, name: str, options: NetworkOptions) -> Network:
     elif options.weights_key or options.drop:
         raise UsageError("`weights_key=` and `drop=` choose among `weights=`, which is not given.")
     notes = network.notes
-    if not (options.normalize or options.statistics or network.stacks):
+    if not (options.normalize or options.statistics or isinstance(model, Trained)):
         notes += (
             "The model got pixels in [0, 1]. If it expects others, give `normalize='imagenet'`, "
             "or `mean=` and `std=`.",

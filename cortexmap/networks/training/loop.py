@@ -15,7 +15,7 @@ from ...io.paths import require_file
 from ..checkpoints import file_sha256
 from ..devices import Ranks, join_ranks
 from ..tdann import TDANN
-from ..trained import Trained
+from ..trained import Trained, source_of_run
 from .dataset import read_image_set
 from .files import Checkpoint, account_of, kept_epochs
 from .first_weights import load_alike
@@ -169,13 +169,13 @@ def train(
         for metrics in _epochs(trainer, checkpoint, history, progress, keep):
             # The last record waits for the weights, which the next command may open at once.
             if metrics["epoch"] < recipe.epochs:
-                on_epoch(_epoch_record(path, metrics))
+                on_epoch(_epoch_record(path, identity, metrics))
         if ranks.leads:
             path = trainer.save(destination, account)
             preliminary.remove()
             checkpoint.remove()
-        on_epoch(_epoch_record(path, history[-1]))
-        return Training(path, [_epoch_record(path, metrics) for metrics in history])
+        on_epoch(_epoch_record(path, identity, history[-1]))
+        return Training(path, [_epoch_record(path, identity, metrics) for metrics in history])
 
 
 def _restore(
@@ -208,8 +208,9 @@ def _epochs(
         yield history[epoch]
 
 
-def _epoch_record(path: Path, metrics: Record) -> Record:
-    return {"kind": "epoch", "file": str(path)} | metrics
+def _epoch_record(path: Path, identity: Record, metrics: Record) -> Record:
+    source = source_of_run(identity, metrics)
+    return {"kind": "epoch", "file": str(path), **metrics, "source": source}
 
 
 def _destination(output: PathLike | None, name: str, force: bool) -> Destination:
@@ -238,7 +239,9 @@ def _finished(
     if (account := account_of(path, identity)) is None:
         return None
     checkpoint.remove()
-    return Training(path, [_epoch_record(path, metrics) for metrics in account["history"]])
+    return Training(
+        path, [_epoch_record(path, identity, metrics) for metrics in account["history"]]
+    )
 
 
 def _check_other_runs(checkpoint: Checkpoint, resume: bool, on_note: Callable[[str], None]) -> None:

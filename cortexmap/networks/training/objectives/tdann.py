@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from ....core import Record
 from ....core.swapping import swap_positions
+from ....stimuli.gratings import gratings
 from ...extraction import record_responses
 from ...losses import RelativeLoss
 from ...network import Network
@@ -39,10 +40,11 @@ class TDANNObjective(Objective):
             model=task_only().cpu().eval(),
             input_size=self.recipe.image_size,
         )
+        shown = gratings(guide.input_size)
         for name, positions in self.network.positions.items():
             start, area = positions.cpu().numpy(), AREAS[name]
             block = with_sheets(guide, [name], tiles=False, positions={name: start})
-            tuning = record_responses(block, "gratings", device=str(device))[name].values
+            tuning = record_responses(block, shown, device=str(device))[name].values
             order = swap_positions(
                 tuning, start, neighborhood=area.tile, length_scale=area.scale, seed=seed
             )
