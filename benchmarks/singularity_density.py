@@ -6,12 +6,14 @@ from scipy import optimize, special
 import cortexmap
 
 MAPS = 40
-CASES = (48, 2, ""), (48, 5, ""), (128, 4, ""), (128, 4, "noisy"), (128, 4, "angles alone")
+CASES = (48, 2, ""), (48, 5, ""), (128, 2, ""), (128, 4, ""), (128, 4, "noisy")
+CASES += (128, 2, "angles alone"), (128, 4, "angles alone")
 # A Gaussian field's angles are half alike where the field itself has this correlation.
 RHO = optimize.brentq(lambda r: np.pi / 4 * r * special.hyp2f1(0.5, 0.5, 2, r**2) - 0.5, 0.1, 0.9)
 POWERS = {
     "ring": lambda k: np.exp(-(((k - 1) / 0.1) ** 2) / 2),
     "blurred noise": lambda k: np.exp(-(k**2)),
+    "wide noise": lambda k: np.exp(-3 * k),
 }
 
 

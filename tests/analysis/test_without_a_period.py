@@ -9,6 +9,8 @@ from scipy import ndimage
 
 from cortexmap import Responses, Sheet, analyze_v1, compare, simulate
 from cortexmap.analysis.comparison.animals import animal_figures
+from cortexmap.measures.field.pinwheels import count_between_pixels, find_zeros
+from cortexmap.measures.grid.raster import Raster
 from cortexmap.report.contents import Received
 from cortexmap.report.prose import findings
 
@@ -38,6 +40,24 @@ def test_blurred_noise_has_the_density_of_theory():
     assert np.mean([one.value for one in found]) == pytest.approx(BLURRED_NOISE, rel=0.08)
     assert sum(one.low < BLURRED_NOISE < one.high for one in found) >= 10
     assert max(one.high / one.low for one in found) < 2
+
+
+def test_the_possible_counts_reach_the_close_pairs_that_a_filter_of_angles_merges():
+    field = blurred(127, 2.5)
+    true = len(find_zeros(field)["row"])
+    result = analyze_v1(np.angle(field, deg=True) / 2 % 180, topics=["pinwheels"])
+    fewest, most = result.settings["pinwheels"]["possible_counts"]
+    assert fewest < 0.96 * true and most == pytest.approx(true, rel=0.03)
+
+
+@pytest.mark.parametrize("side", [64, 65])
+def test_pairs_inside_one_quad_are_counted_for_the_interval(side):
+    white = np.random.default_rng(0).normal(size=(2 * side, 2 * side, 2)) @ [1, 1j]
+    fine = ndimage.gaussian_filter(white, 3, mode="wrap")
+    coarse = Raster(fine[::2, ::2], np.ones((side, side)), periodic=True)
+    true, seen = (len(find_zeros(one, periodic=True)["row"]) for one in (fine, coarse.values))
+    assert seen < 0.98 * true
+    assert count_between_pixels(coarse.values, coarse, coarse) == pytest.approx(true, abs=2)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from ...core.stats import Z_95, bounded, student_margin
 from ...measures.field.arrangement import density
 from ...measures.field.denoising import SOFTNESS
 from ...measures.field.order import map_quality
-from ...measures.field.pinwheels import random_field_density, searched_area
+from ...measures.field.pinwheels import count_between_pixels, random_field_density, searched_area
 from ...measures.field.structure import Field
 from ...measures.geometry.similarity import density_log_error, half_distance
 from ...measures.resampling import block_mean, spatial_blocks
@@ -144,6 +144,12 @@ def _singularity_density(subject: Subject, field: Field, table: Table) -> Measur
         return Measure.withheld("the pinwheels lie in too few parts of the sheet for an interval")
     each = half**2 / searched_area(field.region)
     low, high = min(field.weighed.counts) * each / margin, max(field.weighed.counts) * each * margin
+    if field.band is None:
+        # A wide spectrum has many close pairs, and a coarse sheet hides some inside its quads.
+        weighed = field.weighed
+        finest = weighed.values if weighed.restored is None else weighed.restored
+        most = count_between_pixels(finest, field.detail.raster, field.region)
+        high = max(high, most * each * margin)
     return Measure(value=count * each, low=low, high=high, unit="per half distance²")
 
 

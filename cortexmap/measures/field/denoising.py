@@ -135,6 +135,24 @@ def purify(detail: Denoised, share: Callable[[Array], Array], *, keep_mean: bool
     return Purified((varying + mean * keep_mean) / scale, saturation, slow_share)
 
 
+def restore_modulus(detail: Denoised, min_saturation: float) -> Array | None:
+    """The field under its own filter, with its modulus back; None if the data have not lost it.
+
+    Angles alone jump at a pinwheel, so a filter merges close pairs that the map itself keeps.
+    """
+    data, scale = detail.raster, np.float32(1 / (np.abs(detail.values).max() or 1))
+    observed, estimate = data.values * scale, detail.values * scale
+    weight = data.weight / data.weight.sum()
+    if _linearized(observed, estimate, weight)[1] <= min_saturation:
+        return None
+    gain, trust = fermi(frequencies(data.shape, data.pixel_size), detail.cutoff), detail.trust()
+    for _ in range(PASSES):
+        residual = _linearized(observed, estimate, weight)[0] - estimate
+        estimate = _filtered(fft.fft2(estimate + trust * residual), gain, data)
+    restored: Array = estimate / scale
+    return restored
+
+
 def _slow_part(raster: Raster, wavelength: float) -> Array:
     """The local mean, in a window too wide to follow this `wavelength`."""
     coarse = raster.no_finer_than(wavelength / 4)

@@ -1,5 +1,7 @@
 """Pinwheels: the zeros of q·exp(2iθ), with their sign and rotation."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import fft
 
@@ -68,6 +70,14 @@ def locate_pinwheels(polar: Array, grid: Raster, region: Raster, *, upward: int 
     rotation = np.angle(zeros["along_x"] - 1j * zeros["winding"] * zeros["along_y"], deg=True)
     table = {"x": x, "y": y, "sign": zeros["winding"] * upward, "rotation": rotation}
     return {name: column[inside] for name, column in table.items()}
+
+
+def count_between_pixels(polar: Array, grid: Raster, region: Raster) -> int:
+    """The pinwheels of a filtered field on pixels half as wide, which part a pair in one quad."""
+    margins = [(side - side // 2, side // 2) for side in polar.shape]
+    finer = fft.ifft2(fft.ifftshift(np.pad(fft.fftshift(fft.fft2(polar)), margins)))
+    halved = replace(grid, values=finer, pixel_size=grid.pixel_size / 2)
+    return len(locate_pinwheels(finer, halved, region)["x"])
 
 
 def searched_area(region: Raster) -> float:

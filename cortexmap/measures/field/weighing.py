@@ -8,7 +8,7 @@ import numpy as np
 from ...core import Array
 from ..grid.raster import Raster
 from .band import TAPER, Band
-from .denoising import PIXELS_PER_WAVELENGTH, Denoised, purify
+from .denoising import PIXELS_PER_WAVELENGTH, Denoised, purify, restore_modulus
 from .periodicity import MAX_P
 from .spectrum import Spectrum, squared
 
@@ -24,6 +24,8 @@ class Weighed:
     counts: tuple[int, ...]
     """The pinwheels under each reading that the data allow."""
     keeps_mean: bool = True
+    restored: Array | None = None
+    """For a field without a band, `values` with the modulus that the data had lost."""
 
 
 def weigh(
@@ -38,7 +40,9 @@ def weigh(
     """
     full, wavelength = count(detail.values), detail.wavelength
     if band is None and raster.noise is None:
-        return Weighed(detail.values, False, (full,))
+        restored = restore_modulus(detail, MIN_SATURATION)
+        counts = (full,) if restored is None else (full, count(restored))
+        return Weighed(detail.values, False, counts, restored=restored)
     coarse = raster.no_finer_than(wavelength / PIXELS_PER_WAVELENGTH)
     spectrum = band.spectrum if band else Spectrum.of(coarse, coarse.taper(TAPER * wavelength))
     keep_mean = _mean_is_real(coarse)
