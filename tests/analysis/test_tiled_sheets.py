@@ -42,6 +42,18 @@ def test_a_repeated_tile_has_no_spacing_however_smooth_it_is(pooling):
     assert measures["correlation_length"].value is None
 
 
+def test_copies_of_a_channel_count_once_in_the_intervals_of_tuning():
+    runs = []
+    for rng in map(np.random.default_rng, range(40)):
+        preferred, depth = (np.tile(rng.uniform(0, top, (8, 8)), (6, 6)) for top in (180, 1))
+        data = to_gratings(TILED, preferred)
+        data = replace(data, values=1 + (data.values - 1) * depth.ravel())
+        runs.append(analyze_v1(data, topics=["preferences"]).measures)
+    for name, truth in ("circular_variance", 0.75), ("cardinal_share", 0.5):
+        assert sum(one[name].low < truth < one[name].high for one in runs) >= 35
+    assert sum(one["orientation_bias"].p < 0.05 for one in runs) <= 5
+
+
 def test_no_model_is_judged_by_the_layout():
     rng = np.random.default_rng(0)
     repeated = np.tile(ring(rng, 8)[:8, :8], (6, 6))

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import fdtrc
 
 from ...core import Array, FeatureMap, Findings, Measure, Sheet
+from ...core.layouts import units_by_place
 from ...core.stats import bounded, jackknife_error, with_interval
 from ...measures.grid.units import positions_of
 from ...measures.resampling import block_sums, jackknife, share_of, spatial_blocks
@@ -16,6 +17,7 @@ from .subject import Subject
 SELECTIVE_VARIANCE = 0.6
 """TDANN's bound on the circular variance of a selective unit."""
 _ANGLE_BINS = 12
+_CHANNEL_BLOCKS = 16
 _ENOUGH_UNITS = 2_000_000
 _TUNING_MEASURES = ("dead_units", "untuned_units", "circular_variance", "selective_share")
 
@@ -41,8 +43,8 @@ def _reliability(tuning: Tuning | None) -> Measure:
     if units.size < 2:
         return Measure.withheld("fewer than two units have a preference")
     first, second = (one - one.mean() for one in halves[:, units].astype(complex))
-    products = ((a * b.conj()).real for a, b in ((first, second), (first, first), (second, second)))
-    sums = block_sums(_blocks(tuning.features.sheet, units), *products)
+    products = [(a * b.conj()).real for a, b in ((first, second), (first, first), (second, second))]
+    sums = block_sums(_blocks(tuning.features.sheet, units, products[0]), *products)
     return bounded(jackknife(sums, lambda both, a, b: both / np.sqrt(a * b), chance=0), -1, 1)
 
 
@@ -61,7 +63,8 @@ def _tuning(tuning: Tuning) -> Findings:
             findings.add(withheld((f"{name}_selectivity",), "no unit is tuned"))
             continue
         findings.fields[f"{name}_tuning_strength"] = selectivity
-        values, blocks = selectivity.ravel()[units], _blocks(sheet, units)
+        values = selectivity.ravel()[units]
+        blocks = _blocks(sheet, units, values)
         findings.measures[f"{name}_selectivity"] = share_of(values, blocks)
         if name == "orientation":
             findings.measures["circular_variance"] = share_of(1 - values, blocks)
@@ -88,11 +91,13 @@ def _bounds(bounds: Array, sheet: Sheet) -> Findings:
     units = np.flatnonzero(np.isfinite(bounds))
     if units.size == 0:
         return Findings()
-    sides, blocks = bounds.ravel()[units], _blocks(sheet, units)
+    sides = bounds.ravel()[units]
+    blocks = _blocks(sheet, units, sides)
     shares = {"sf_at_lowest": sides < 0, "sf_at_highest": sides > 0}
     note = (
-        f"{np.mean(sides < 0):.0%} of the units respond most to the lowest spatial frequency and "
-        f"{np.mean(sides > 0):.0%} to the highest. For them that is a bound, and no value."
+        f"Of {units.size:,} units, {np.sum(sides < 0):,} respond most to the lowest spatial "
+        f"frequency and {np.sum(sides > 0):,} to the highest. For them that is a bound, and no "
+        "value."
     )
     return Findings(
         measures={name: share_of(at_end, blocks) for name, at_end in shares.items()},
@@ -141,7 +146,7 @@ def _distribution(features: FeatureMap, tuning: Tuning | None) -> Findings:
     }
     step = 1 + units.size // _ENOUGH_UNITS
     units, doubled = units[::step], np.radians(2 * angles[::step])
-    blocks = _blocks(features.sheet, units)
+    blocks = _blocks(features.sheet, units, np.cos(doubled), np.sin(doubled))
     x, y, count = block_sums(blocks, np.cos(doubled), np.sin(doubled), np.ones(units.size)).T
     others = np.hypot(x.sum() - x, y.sum() - y) / np.maximum(units.size - count, 1)
     value = float(np.hypot(x.sum(), y.sum()) / units.size)
@@ -163,5 +168,19 @@ def _distribution(features: FeatureMap, tuning: Tuning | None) -> Findings:
     )
 
 
-def _blocks(sheet: Sheet, units: Array) -> Array:
-    return spatial_blocks(positions_of(sheet, units))
+def _blocks(sheet: Sheet, units: Array, *values: Array) -> Array:
+    """Areas, or on a tiled sheet runs of channels if the `values` differ more between those.
+
+    A convolution repeats each channel in every area, so areas would agree however few there are.
+    """
+    areas = spatial_blocks(positions_of(sheet, units))
+    if not sheet.tiling:
+        return areas
+    numbers, channel = units_by_place(sheet), np.empty(sheet.size, np.intp)
+    layers, _, channels = numbers.shape
+    channel[numbers] = np.arange(layers * channels).reshape(layers, 1, channels)
+
+    def scatter(blocks: Array) -> float:
+        return float(np.square(block_sums(blocks, *(one - one.mean() for one in values))).sum())
+
+    return max(areas, channel[units] * _CHANNEL_BLOCKS // (layers * channels), key=scatter)
