@@ -21,7 +21,7 @@ def test_arguments_become_flags(python, shell):
 
 def test_only_a_records_messages_are_reworded():
     text = "`seed=1`"
-    record = {"file": text, "notes": [text], "measures": {"a": {"reason": text}}}
+    record = {"file": text, "notes": [text], "measures": {"a": {"reason": text}}, "needs": text}
     record["tables"] = {"t": {"reason": [text]}}
     changed = {"notes": ["--seed 1"], "measures": {"a": {"reason": "--seed 1"}}}
-    assert record_with_flags(record) == record | changed
+    assert record_with_flags(record) == record | changed | {"needs": "--seed 1"}
