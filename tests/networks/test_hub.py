@@ -80,3 +80,20 @@ def test_a_missing_library_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(CortexmapError, match="pip install transformers"):
         load_network(f"hf:{tmp_path}")
+
+
+@pytest.mark.parametrize("architecture", ["test_convnext", "test_vit", "coat_lite_tiny"])
+def test_activations_equal_timms_own(tmp_path, architecture):
+    timm = pytest.importorskip("timm")
+    model = seeded(lambda: timm.create_model(architecture)).eval()
+    timm.models._hub.save_for_hf(model, tmp_path, safe_serialization=True)
+    config = timm.data.resolve_data_config(model=model)
+    pixels = seeded(lambda: torch.rand(2, *config["input_size"]))
+    mean, deviation = (torch.tensor(config[key])[:, None, None] for key in ("mean", "std"))
+    network, own = load_network(f"hf:{tmp_path}"), []
+    for name in network.sheets:
+        model.get_submodule(name).register_forward_hook(lambda *call: own.append(call[2].clone()))
+    with torch.no_grad():
+        model((pixels - mean) / deviation)
+        for found, output in zip(network.respond(pixels).values(), own, strict=True):
+            torch.testing.assert_close(found, output.mean(dim=(2, 3) if output.ndim == 4 else 1))

@@ -77,7 +77,9 @@ def _from_timm(name: str, config: dict[str, Any]) -> Network:
     else:
         source = f"local-dir:{name}" if Path(name).is_dir() else f"hf-hub:{name}"
         model = _library("timm", name).create_model(source, pretrained=True)
-        layers = [item["module"] for item in getattr(model, "feature_info", ())]
+        listed = [item["module"] for item in getattr(model, "feature_info", ())]
+        # Some models list names that they do not have.
+        layers = listed if dict(model.named_modules()).keys() >= set(listed) else []
         classifies = bool(model.num_classes)
     return Network(
         name=name,
@@ -86,7 +88,7 @@ def _from_timm(name: str, config: dict[str, Any]) -> Network:
         statistics=(mean, deviation),
         classes=_class_names(config.get("label_names") or ()),
         classifies=classifies,
-        usual_layers=_spread(layers or _blocks(model)),
+        usual_layers=_spread(model, layers or _blocks(model)),
         weights_sha256=file_sha256(path),
     )
 
@@ -125,7 +127,7 @@ def _from_transformers(name: str) -> Network:
         statistics=statistics,
         classes=_class_names(config.id2label) if classifies else (),
         classifies=classifies,
-        usual_layers=_spread(_blocks(model)),
+        usual_layers=_spread(model, _blocks(model)),
         unloaded=frozenset(key for key, module in model.named_modules() if module in missing),
         weights_sha256=state_sha256(model),
     )
@@ -179,10 +181,15 @@ def _blocks(model: nn.Module) -> list[str]:
     return [f"{name}.{member}" for member, _ in lists[name].named_children()]
 
 
-def _spread(layers: Sequence[str]) -> tuple[str, ...]:
-    """The last of each quarter of the `layers`."""
+def _spread(model: nn.Module, layers: Sequence[str]) -> tuple[str, ...]:
+    """The last of each quarter of the `layers`. A list never runs, so its last member stands in."""
     count = min(len(layers), _USUAL_SHEETS)
-    return tuple(layers[-(-len(layers) * part // count) - 1] for part in range(1, count + 1))
+    names = (layers[-(-len(layers) * part // count) - 1] for part in range(1, count + 1))
+    stages = ((name, model.get_submodule(name)) for name in names)
+    return tuple(
+        f"{name}.{len(stage) - 1}" if isinstance(stage, nn.ModuleList) else name
+        for name, stage in stages
+    )
 
 
 def _class_names(labels: Any) -> tuple[str, ...]:
