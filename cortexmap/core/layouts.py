@@ -99,7 +99,9 @@ def place(
         lateral_range=None if tiles else reach,
         tiling=tiling,
     )
-    return Placement(sheet, layout, axes)
+    lone = layout == "channels" and sides["c"] == 1 < math.prod(sides.values())
+    note = f"{name} has one channel, and so one unit. If it is a sheet, give `layout='tiles'`."
+    return Placement(sheet, layout, axes, (note,) * lone)
 
 
 def _at_positions(

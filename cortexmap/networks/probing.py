@@ -1,6 +1,7 @@
 """One trial pass that finds a model's layers, their shapes and their axes before any long work."""
 
 import difflib
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -119,6 +120,19 @@ class Probe:
             f"{', '.join(nearest) or 'none'}."
         )
 
+    def flattened(self, call: Call) -> Call | None:
+        """The run whose maps or tokens this one only lists in a row, if it does."""
+        for earlier in reversed(self.order[: self.order.index(call) + 1]):
+            shape = earlier.shape
+            if shape is None or call.shape is None or math.prod(shape) != math.prod(call.shape):
+                return None
+            if len(shape) > 2:
+                return earlier if len(call.shape) == 2 and max(shape[1:]) < call.shape[1] else None
+            own = self.modules[earlier.module].parameters(recurse=False)
+            if any(weight.ndim > 1 for weight in own):
+                return None
+        return None
+
     def axes(self, call: Call, given: str | None) -> str:
         """What the axes of a call's output are: as `given` if that fits, else from evidence."""
         shape = call.shape
@@ -172,7 +186,7 @@ class Probe:
 
     def _outermost(self, parent: nn.Module, prefix: str) -> Iterator[str]:
         for name, module in parent.named_children():
-            if self.problem(prefix + name):
+            if self.problem(prefix + name) or self.flattened(self.call(prefix + name)):
                 yield from self._outermost(module, f"{prefix}{name}.")
             elif any(weight.ndim > 1 for weight in module.parameters()):
                 yield prefix + name
@@ -196,6 +210,12 @@ def with_sheets(
         if positions and layer not in positions:
             raise UsageError(
                 f"`positions=` has no file for {layer}. It has them for {', '.join(positions)}."
+            )
+        if not positions and (source := probe.flattened(call)):
+            raise UsageError(
+                f"The layer {layer!r} is the output of {source.module!r}, flattened. On a grid, "
+                "one channel's image positions would be neighbors and look like a map. Give "
+                f"`layers=` {source.module} in its place."
             )
         assert call.shape is not None
         placement = place(

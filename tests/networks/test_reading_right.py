@@ -57,6 +57,21 @@ def test_a_transformer_of_one_size_shows_its_axes_by_its_layers():
     torch.testing.assert_close(recorded(model, layers="1"), model(IMAGES).mean(dim=1))
 
 
+def test_flattened_maps_are_no_sheet_but_features_after_them_are():
+    convolved = seeded(lambda: nn.Sequential(nn.Conv2d(3, 4, 2, 2), nn.ReLU(), nn.Flatten()))
+    model = nn.Sequential(convolved, nn.Dropout(), seeded(lambda: nn.Linear(64, 64)))
+    for layer in "0", "0.2", "1":
+        with pytest.raises(UsageError, match=r"output of '0\.1', flattened"):
+            load_network(model, size=8, layers=layer)
+    assert list(load_network(model, size=8).sheets) == ["0.0", "2"]
+    pooled = nn.Sequential(convolved[0], nn.AdaptiveAvgPool2d(1), nn.Flatten())
+    assert recorded(pooled, layers="2").shape == (3, 4)
+
+
+def test_a_sheet_in_one_channel_is_not_averaged_away_in_silence():
+    assert "one channel" in " ".join(load_network(Formed("bchw", 1), size=8).notes)
+
+
 def test_axes_that_do_not_fit_are_refused():
     with pytest.raises(UsageError, match="fits none of the layers"):
         recorded(conv_stack(4), axes="bhwc")
