@@ -8,6 +8,9 @@ from . import models as models
 from . import networks as networks
 from . import report as report
 from . import stimuli as stimuli
+from .analysis.arranging import arrange as arrange
+from .analysis.arranging import arrange_file as arrange_file
+from .analysis.arranging import learn_arrangement as learn_arrangement
 from .analysis.comparison import Ensemble as Ensemble
 from .analysis.comparison import compare as compare
 from .analysis.comparison import compare_groups as compare_groups

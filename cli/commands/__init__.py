@@ -17,6 +17,7 @@ COMMANDS = {
     "extract": "Record a network's responses to gratings or images.",
     "simulate": "Grow a map with one of the classical models.",
     "import": "Convert a lab's map or responses to a cortexmap file.",
+    "arrange": "Give any responses a sheet, learned from other stimuli.",
     "analyze": "Measure maps and networks.",
     "compare": "Set maps against models, animals or each other.",
     "fit": "Estimate a model's parameters from a map, and check the fit.",

@@ -123,3 +123,16 @@ def mean_ranks(values: Array, among: Array | None = None) -> Array:
     levels, counts = np.unique(values if among is None else among, return_counts=True)
     ranks: Array = np.cumsum(counts) - (counts - 1) / 2
     return ranks.take(np.searchsorted(levels, values), mode="clip")
+
+
+def principal_axes(rows: Array, count: int, rng: np.random.Generator) -> Array:
+    """(columns, at most `count`): the directions that hold most of the rows' squares, in order.
+
+    They are exact if either side of `rows` is at most `count`, and else from power iteration.
+    """
+    basis = rng.standard_normal((rows.shape[1], min(count, *rows.shape))).astype(rows.dtype)
+    for _ in range(3):
+        basis = np.linalg.qr(rows.T @ (rows @ basis))[0]
+    scores = rows @ basis
+    axes: Array = basis @ np.linalg.eigh(scores.T @ scores)[1][:, ::-1]
+    return axes

@@ -15,6 +15,7 @@ import numpy as np
 from .bins import spacing_of
 from .compiling import compiled
 from .errors import UsageError
+from .stats import principal_axes
 from .types import Array, Progress, no_progress
 
 GROUP = 256
@@ -98,12 +99,8 @@ def _profiles(responses: Array, rng: np.random.Generator) -> Array:
     profiles -= profiles.mean(axis=1, keepdims=True)
     lengths = np.sqrt(np.einsum("ij,ij->i", profiles, profiles, dtype=float))
     profiles /= np.where(lengths > 0, lengths, 1)[:, None]
-    if profiles.shape[1] <= COMPONENTS:
-        return profiles
-    basis = rng.standard_normal((profiles.shape[1], COMPONENTS), np.float32)
-    for _ in range(3):
-        basis = np.linalg.qr(profiles.T @ (profiles @ basis))[0]
-    return profiles @ basis
+    reduced: Array = profiles @ principal_axes(profiles, COMPONENTS, rng)
+    return reduced
 
 
 def _unfolded(profiles: Array, rng: np.random.Generator) -> Array:
