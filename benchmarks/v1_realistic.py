@@ -19,6 +19,8 @@ from scipy import ndimage
 
 from cortexmap.analysis.v1 import analyze_v1
 from cortexmap.core import FeatureMap, Measure, Sheet, SheetData
+from cortexmap.measures.field.denoising import fermi
+from cortexmap.measures.field.pinwheels import find_zeros
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import measured_maps as made
@@ -191,6 +193,16 @@ NO_MAPS: dict[str, dict[str, Condition]] = {
         "cell bodies on 29% of the frame": no_map(
             lambda rng: made.cell_bodies(rng, 192, 250, 4), angles=True
         ),
+        "cell bodies on 70% of the frame": no_map(lambda rng: made.packed_cells(rng, 160, 4, 0)),
+        "cell bodies on 40%, smoothed by 1 px": no_map(
+            lambda rng: smoothed(1)(made.packed_cells(rng, 160, 4, 3))
+        ),
+        "noise blurred by 1–3 px, enlarged as blocks": no_map(
+            lambda rng: np.kron(blurred(rng, 40, rng.uniform(1, 3)), np.ones((4, 4)))
+        ),
+        "noise cut off sharply at 12–30 px": no_map(
+            lambda rng: sharply_cut(rng, 128, rng.uniform(12, 30))
+        ),
         "noise blurred by 2–10 px": no_map(
             lambda rng: blurred(rng, 112, rng.uniform(2, 10)), angles=True
         ),
@@ -210,12 +222,42 @@ NO_MAPS: dict[str, dict[str, Condition]] = {
         "noise under a box of 5–15 px": no_map(
             lambda rng: boxed(int(rng.integers(5, 16)))(plain(rng, 140))
         ),
-        "noise cut off sharply at 12–30 px": no_map(
-            lambda rng: sharply_cut(rng, 128, rng.uniform(12, 30))
+        "hollow cell bodies, under a box of 3 px": no_map(
+            lambda rng: boxed(3)(made.packed_cells(rng, 200, 6, 2, 0.4, hollow=0.4)), angles=True
+        ),
+        "overlapping cell bodies, smoothed by 1.5 px": no_map(
+            lambda rng: smoothed(1.5)(made.cell_bodies(rng, 220, 200, 6, 0.5))
+        ),
+        "noise under a Fermi filter at 10–25 px": no_map(
+            lambda rng: made.with_spectrum(
+                rng, fermi(made.radii(256), rng.uniform(10, 25)) ** 2, 140
+            ),
+            angles=True,
         ),
         "angles enlarged 3 times as numbers": unwrapped(
             lambda image: ndimage.zoom(image, 3, order=1)
         ),
+    },
+}
+FEW, FEWER = ring(72, 32, 0.15), ring(96, 60, 0.15)
+OTHER_FEW = ring(100, 50, 0.2, profile="lognormal")
+SMALL_MAPS: dict[str, dict[str, Condition]] = {
+    "set": {
+        "5 hypercolumns, clean": single(FEW),
+        "5 hypercolumns, white 4, then smoothed by 1 px": single(FEW, plain, 4, then=smoothed(1)),
+        "5 hypercolumns, blurred by 2 px, 0.25": single(FEW, noise(blurred, 2), 0.25),
+        "2.5 hypercolumns, blurred by 1 px, 1": single(FEWER, noise(blurred, 1), 1),
+        "2.5 hypercolumns, blurred by 2 px, 0.25, angles only": single(
+            FEWER, noise(blurred, 2), 0.25, angles=True
+        ),
+    },
+    "held-out": {
+        "4 hypercolumns, skewed, angles only": single(OTHER_FEW, angles=True),
+        "the same, white 2, then a box of 5 px": single(
+            OTHER_FEW, plain, 2, then=boxed(5), angles=True
+        ),
+        "4 hypercolumns, skewed, blurred by 3 px, 0.5": single(OTHER_FEW, noise(blurred, 3), 0.5),
+        "4 hypercolumns, skewed, 1/f^1.5, 0.5": single(OTHER_FEW, noise(power_law, 1.5), 0.5),
     },
 }
 
@@ -257,6 +299,20 @@ def false_maps(name: str, make: Condition, seed: int, count: int) -> list[str]:
     return [name, *(f"{share:.0%}" for share in np.mean(given, axis=0))]
 
 
+def counted(name: str, make: Condition, seed: int, count: int) -> list[str]:
+    found, true = np.transpose(
+        [
+            (value, len(find_zeros(planted.polar, periodic=False)["row"]))
+            for measures, planted in runs(name, make, seed, count)
+            if (value := measures["pinwheel_count"].value) is not None
+        ]
+    )
+    return [
+        *(name, f"{found.size / count:.0%}", f"{true.mean():.1f}"),
+        f"{found.sum() / true.sum() - 1:+.1%}",
+    ]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6), help="default: fresh")
@@ -268,6 +324,7 @@ def main() -> None:
     for half in [options.half] if options.half else MAPS:
         for conditions, row, header in (
             (MAPS, accuracy, columns),
+            (SMALL_MAPS, counted, ["given a count", "true count", "bias"]),
             (NO_MAPS, false_maps, ["given a count", "given a density"]),
         ):
             rows = (row(*one, options.seed, options.maps) for one in conditions[half].items())

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
-from scipy import fft, ndimage
+from scipy import fft, ndimage, spatial
 
 import cortexmap
 from cortexmap.core import FeatureMap, Responses, Sheet
@@ -135,6 +135,17 @@ def cell_bodies(rng, size, count, radius, background=0.25):
     for row, column in rng.uniform(0, size, (count, 2)):
         polar[np.hypot(y - row, x - column) < radius] += np.exp(2j * np.pi * rng.random())
     return polar
+
+
+def packed_cells(rng, size, radius, gap, background=0.25, *, hollow=0.0):
+    """Cells of unequal strength that never overlap. A `hollow` share of the radius is nucleus."""
+    along = np.arange(-1, size / (2 * radius + gap) + 1)
+    places = np.stack(np.meshgrid(along, along), -1).reshape(-1, 2)
+    places = (places + rng.uniform(-0.4, 0.4, places.shape)) * (2 * radius + gap)
+    distance, cell = spatial.KDTree(places).query(np.indices((size, size)).T)
+    tuning = np.exp(2j * np.pi * rng.random(len(places)) + 0.3 * rng.normal(size=len(places)))
+    inside = (distance < radius) & (distance >= hollow * radius)
+    return tuning[cell] * inside + background * white(rng, (size, size))
 
 
 def trials(polar, frame, *, repeats=4, orientations=8, resting=1.0):

@@ -10,6 +10,7 @@ from scipy import special
 from .measure import Measure
 from .types import Array
 
+Z_99 = 2.576
 Z_95 = 1.959964
 """Standard deviations to either side that hold 95% of a normal distribution."""
 MIN_REPLICATES = 4

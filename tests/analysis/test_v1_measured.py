@@ -15,7 +15,9 @@ from cortexmap.analysis.v1 import Subject, analyze_v1
 from cortexmap.core import FeatureMap, Responses, Sheet, UsageError
 from cortexmap.io import write
 from cortexmap.measures.field import find_pinwheels
+from cortexmap.measures.field.impostors import mosaic_share
 from cortexmap.measures.field.pinwheels import find_zeros
+from cortexmap.measures.grid.rasterize import field_raster
 
 SIZE, SPACING = 128, 16
 
@@ -254,6 +256,62 @@ def test_an_image_of_cell_bodies_gets_no_count(background):
     mask = np.abs(polar) > 0.6 if background == "masked" else None
     found = analyze(made.Planted(polar, 1, 1).features(angles_only=True, mask=mask)).measures
     assert "cell bodies" in found["pinwheel_count"].reason
+
+
+@pytest.mark.parametrize(("gap", "blur"), [(0, 0), (0, 1), (3, 1), (8, 1.5)])
+def test_crowded_or_smoothed_cell_bodies_get_no_count(gap, blur):
+    polar = ndimage.gaussian_filter(made.packed_cells(np.random.default_rng(21), 160, 5, gap), blur)
+    found = analyze(made.Planted(polar, 1, 1).features()).measures
+    assert "cell bodies" in found["pinwheel_count"].reason
+
+
+@pytest.mark.parametrize("noise", [0, 1])
+def test_a_gaussian_field_is_no_mosaic_and_flat_tiles_are_one(noise):
+    rng = np.random.default_rng(22)
+    smooth = made.blurred(rng, 256, 2) + noise * made.white(rng, (256, 256))
+    tiles = np.kron(made.white(rng, (32, 32)), np.ones((8, 8)))
+    shares = [
+        mosaic_share(field_raster(made.Planted(one, 1, 1).features(), "orientation")).value
+        for one in (smooth, tiles)
+    ]
+    assert shares == pytest.approx([0, 1], abs=0.15)
+
+
+@pytest.mark.parametrize("factor", [4, 5.4])
+def test_pixels_that_were_enlarged_as_blocks_are_no_ring(factor):
+    small = made.blurred(np.random.default_rng(23), 40, 1.5)
+    large = ndimage.zoom(small, factor, order=0, grid_mode=True, mode="nearest")
+    before, after = (analyze(made.Planted(one, 1, 1).features()).measures for one in (small, large))
+    assert after["column_spacing"].value is None
+    assert after["pinwheel_count"].value == pytest.approx(before["pinwheel_count"].value, rel=0.1)
+
+
+def test_fine_noise_stays_out_of_the_count_of_a_map_too_small_for_a_ring():
+    rng = np.random.default_rng(24)
+    maps = [ring_map(rng, 72, 32, 0.15) for _ in range(8)]
+    found = [analyze(one.plus(0.7 * made.blurred(rng, 72, 1.5)).features()) for one in maps]
+    counts = [one.measures["pinwheel_count"].value for one in found]
+    assert sum(counts) == pytest.approx(sum(map(count_of, maps)), rel=0.15)
+    assert all(any("taken for noise" in note for note in one.notes) for one in found)
+
+
+def test_colored_noise_does_not_shorten_the_half_distance():
+    rng = np.random.default_rng(25)
+    planted = ring_map(rng, 128, 20)
+    clean, noisy = (
+        analyze(one.features(), "distance").measures["similarity_half_distance"].value
+        for one in (planted, planted.plus(0.7 * made.blurred(rng, 128, 1.5)))
+    )
+    assert noisy == pytest.approx(clean, rel=0.05)
+
+
+def test_noise_that_turns_the_whole_frame_is_no_bias():
+    rng = np.random.default_rng(26)
+    runs = (trials(np.zeros((16, 16)), lambda: made.blurred(rng, 16, 10).real) for _ in range(30))
+    found = (
+        analyze_v1(one, topics=["preferences"]).measures.get("orientation_bias") for one in runs
+    )
+    assert sum(one is not None and one.p < 0.05 for one in found) <= 3
 
 
 @pytest.mark.parametrize("start", [0, -90])

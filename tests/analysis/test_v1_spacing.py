@@ -67,7 +67,7 @@ def test_noise_gets_neither_a_density_nor_a_count():
     [
         lambda noise: gaussian_filter(noise, 3),
         lambda noise: uniform_filter(noise, 7),
-        lambda noise: np.kron(noise[:24, :24], np.ones((4, 4))),
+        lambda noise: np.kron(gaussian_filter(noise[:24, :24], 1), np.ones((4, 4))),
     ],
 )
 def test_smoothed_noise_gets_a_count_but_no_density(smooth):
@@ -78,6 +78,11 @@ def test_smoothed_noise_gets_a_count_but_no_density(smooth):
         assert found["spectrum_shape"].label == "none"
         assert "not periodic" in found["pinwheel_density"].reason
         assert found["column_spacing"].value is None
+
+
+def test_salt_and_pepper_that_was_enlarged_gets_no_count():
+    blocks = np.kron(white(np.random.default_rng(2), 24), np.ones((4, 4)))
+    assert analyze(on_grid(blocks)).measures["pinwheel_count"].value is None
 
 
 def test_too_little_of_a_true_map_gets_no_density(polar):

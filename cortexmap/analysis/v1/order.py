@@ -100,7 +100,8 @@ def _survival(frames: dict[int, FeatureMap], field: Field) -> Findings:
     for step, frame in frames.items():
         raster = field_raster(frame, "orientation")
         if np.isfinite(raster.largest):
-            smooth = denoise(raster, Spectrum.of(raster), wavelength)
+            coarse = raster.no_finer_than(field.denoised_pixel_size)
+            smooth = denoise(coarse, Spectrum.of(raster), wavelength)
             found[step] = locate_pinwheels(smooth.values, smooth.raster, field.region)
     last = found.pop(max(frames), None)
     by_step = {

@@ -49,8 +49,7 @@ def pinwheels(subject: Subject) -> Findings:
             f"A common bias toward one orientation holds {bias:.0%} of the map's power, which "
             "lowers the pinwheel density and its chance level. If it is an artifact, subtract it."
         )
-    if field.band:
-        findings.notes += _doubts(field)
+    findings.notes += _doubts(field)
     findings.settings["pinwheels"] = _settings(field, subject.features.sheet.length_unit)
     return findings
 
@@ -78,18 +77,20 @@ def _settings(field: Field, unit: str) -> dict[str, object]:
 
 
 def _doubts(field: Field) -> list[str]:
-    counted, other = field.weighed.counts
+    counted, other = field.weighed.counts[0], field.weighed.counts[-1]
     if field.raster.noise is not None or abs(other - counted) <= MAX_DOUBT * counted:
         return []
-    if not field.weighed.is_purified:
-        return [
-            f"If all that lies outside the map's band is noise, there are {other:,} pinwheels and "
-            f"not {counted:,}. The density's interval spans both; repeated trials would decide."
-        ]
+    if field.band is None and not field.weighed.is_purified:
+        return []
+    doubtful = "outside the map's band" if field.band else "at scales finer than the map's"
+    reading = (
+        f"Power {doubtful} was taken for noise. If it is the map's own"
+        if field.weighed.is_purified
+        else f"If all power {doubtful} is noise"
+    )
     return [
-        "Power outside the map's band was taken for noise. If it is the map's own, there are "
-        f"{other:,} pinwheels and not {counted:,}. The density's interval spans both; repeated "
-        "trials would decide."
+        f"{reading}, there are {other:,} pinwheels and not {counted:,}. The density's interval "
+        "spans both; repeated trials would decide."
     ]
 
 
@@ -106,7 +107,7 @@ def _density(subject: Subject, field: Field) -> dict[str, Measure]:
         arrangement, chance=chance * arrangement.area / hypercolumns, unit="per hypercolumn"
     )
     if measure.value is not None and measure.high is not None:
-        error = field.band.error if field.band and not field.given_spacing else 0
+        error = field.band.error if field.band else 0
         margin = np.hypot(measure.high - measure.value, 2 * Z_95 * error * measure.value)
         low, high = (end(field.weighed.counts) / hypercolumns for end in (min, max))
         if field.raster.noise is None and (bias := _bias(field)) < 0.9:
@@ -144,7 +145,7 @@ def _singularity_density(subject: Subject, field: Field, table: Table) -> Measur
         return Measure.withheld("the pinwheels lie in too few parts of the sheet for an interval")
     each = half**2 / searched_area(field.region)
     low, high = min(field.weighed.counts) * each / margin, max(field.weighed.counts) * each * margin
-    if field.band is None:
+    if field.band is None and not field.weighed.is_purified:
         # A wide spectrum has many close pairs, and a coarse sheet hides some inside its quads.
         weighed = field.weighed
         finest = weighed.values if weighed.restored is None else weighed.restored

@@ -160,6 +160,8 @@ def _distribution(features: FeatureMap, tuning: Tuning | None) -> Findings:
         tuning.curves.noise_freedom * (variance / by_trials) ** 2 if tuning and by_trials else 1e9
     )
     p = float(fdtrc(2, min(known, 1e9), ratio))
+    # Noise that turns all units together is no bias, however far it turns them.
+    p = max(p, tuning.common_p) if tuning else p
     bias = bounded(with_interval(value, error, others.size - 1, chance=chance, p=p), 0, 1)
     cardinal = replace(share_of(np.cos(2 * doubled) > 0, blocks), chance=0.5)
     return Findings(

@@ -253,23 +253,31 @@ class Subject(Seeded):
 
     def half_distance(self, name: str = "orientation") -> float:
         """In length units, the distance at which a field's similarity halves; NaN if never."""
-        pattern = self.least_filtered(name)
-        return half_distance(pattern.similarity(name)) * pattern.features.sheet.pixel_size
+        return _half_distance(self.least_filtered(name), name)
 
     def least_filtered(self, name: str) -> Pattern:
         """The geometry of `grid`, or of `smooth` if the field needs denoising."""
         return self.pattern if self.needs_denoising(name) else self._unfiltered
 
     def needs_denoising(self, name: str) -> bool:
-        """Whether a finely sampled field is rough from scattered positions or from white noise."""
+        """Whether a finely sampled field is rough from scattered positions or from noise."""
         curve, sheet = self._unfiltered.similarity(name), self.grid.sheet
         # Noise lifts lag 0 above the line through the next two.
         noisy = curve.size > 2 and 1 - (2 * curve[1] - curve[2]) > MAX_NOISE_SHARE
-        if self.features.sheet.is_grid and not noisy:
+        if self.features.sheet.is_grid and not noisy and not self._has_colored_noise(name):
             return False
         spacing, scale = self.field_spacing(name) or 0, self.scale(name) or 0
         broad = min(scale / sheet.pixel_size, *sheet.shape) >= MIN_SCALE_TO_DENOISE
         return broad or spacing / sheet.pixel_size >= MIN_SPACING_TO_DENOISE
+
+    def _has_colored_noise(self, name: str) -> bool:
+        """Whether such noise was found, and moves the half distance."""
+        if self.lacks(name) or self.field(name).raster.is_real:
+            return False
+        if not self.field(name).weighed.is_purified:
+            return False
+        raw, filtered = (_half_distance(one, name) for one in (self._unfiltered, self.pattern))
+        return abs(raw - filtered) > MAX_NOISE_SHARE * filtered
 
     def obstacle(self, *names: str) -> str | None:
         """Why the geometry of these fields together cannot be measured; None if it can."""
@@ -354,3 +362,7 @@ class Subject(Seeded):
         sheet = self.features.sheet
         seams = tuple(seam - grid.offset[1] for seam in sheet.seams)
         return replace(sheet, mask=mask, positions=None, pixel_size=grid.pixel_size, seams=seams)
+
+
+def _half_distance(pattern: Pattern, name: str) -> float:
+    return half_distance(pattern.similarity(name)) * pattern.features.sheet.pixel_size

@@ -4,6 +4,7 @@ The band is a Gaussian ring. The noise is any mixture of blurred white noises, w
 noise, optical blur and every power law. Both are fitted by Whittle's likelihood.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,6 +17,8 @@ from .spectrum import Spectrum, frequencies, squared
 
 REACH = 2.5
 """Frequencies are fitted up to this multiple of the ring's."""
+MEANS = np.exp(np.linspace(-0.3, 0.3, 13))
+"""The ring's mean, over the first guess."""
 WIDTHS = np.geomspace(0.015, 0.4, 7)
 """The ring's standard deviation over its mean."""
 MODEL_ERROR = 0.1
@@ -24,6 +27,15 @@ NEGLIGIBLE = 1e-3
 """Of the peak. Power below it moves no pinwheel, and must not steer the fit."""
 _PLAUSIBLE = 7.81
 """χ² at 95% for three parameters: the ring's mean, its width, and the noise under it."""
+SECOND_SCALE = 2.0
+"""Beside a field with no ring, noise must be an octave finer to be told from it."""
+_SECOND_SCALE_EVIDENCE = 9.21
+"""χ² at 99% for that noise's amount and width."""
+_MIN_BREADTH = 8
+"""In pixels. A narrower field has no room for two scales."""
+_FAR_REACH = 5.6
+"""As far as the filter of white noise looks."""
+_BLURS = 0.1 * 30 ** (np.arange(13) / 10)
 _BINS = 80
 _STEPS = 40
 TAPER = 0.15
@@ -65,8 +77,8 @@ class _Profile:
     """The number of independent complex modes."""
     noises: Array
     """(kinds, bins): the spectra that noise is mixed from."""
-    ranks: Array
-    """Of each noise: 0 if white or seen in the trials, 1 if finer than the ring, 2 if slower."""
+    blurs: Array
+    """The frequency at which each noise has fallen to 1 / e; infinite if white or from trials."""
     sources: Array
     """The edges of narrow rings of the true spectrum."""
     leakage: Array
@@ -82,14 +94,14 @@ class _Profile:
         return np.asarray(np.diff(below) + 1e-30)
 
     def fit(self, rings: Array, allowed: Array) -> tuple[Array, Array]:
-        """For each of the (n, bins) shapes, its own part and the noise's part of the best fit.
+        """For each of the (n, bins) shapes, its own part of the best fit, and each noise's amount.
 
-        Each may use the noises up to its `allowed` rank.
+        Each may use the noises that are `allowed`, (n, kinds).
         """
         weight, level = self.weight, self.level + NEGLIGIBLE
         height = np.ones((len(rings), 1)) / np.maximum(rings.max(axis=1, keepdims=True), 1e-30)
         ceilings = (level / np.maximum(self.noises, 1e-30)).min(axis=1)
-        amounts = ceilings / 2 * (self.ranks <= allowed[:, None])
+        amounts = ceilings / 2 * allowed
         # Multiplicative updates keep every amount positive.
         for _ in range(_STEPS):
             inverse = 1 / (height * rings + amounts @ self.noises + NEGLIGIBLE)
@@ -97,7 +109,7 @@ class _Profile:
             up = down * inverse * level
             height *= _dots(up, rings) / np.maximum(_dots(down, rings), 1e-30)
             amounts *= (up @ self.noises.T) / (down @ self.noises.T)
-        return height * rings, amounts @ self.noises
+        return height * rings, amounts
 
     def misfit(self, model: Array, level: Array | None = None) -> Array:
         """Twice the negative log likelihood, from that of a perfect fit."""
@@ -108,18 +120,18 @@ class _Profile:
 
 def fit_band(raster: Raster, wavelength: float, *, taper: float = TAPER) -> Band:
     """The band of a field that has a ring near this `wavelength`."""
-    coarse = raster.no_finer_than(wavelength / 14)
-    window = coarse.taper(taper * wavelength)
-    spectrum = Spectrum.of(coarse, window)
-    profile = _profile(spectrum, replace(coarse, weight=coarse.weight * window), wavelength)
-    logs = [np.linspace(-0.3, 0.3, 13), np.log(WIDTHS)]
+    spectrum, profile = _profile(raster, wavelength, taper, REACH)
+    # 0 for white noise, 1 for noise that is finer than the ring, and 2 for slower.
+    ranks = np.digitize(profile.blurs, [np.inf, 1])
+    logs = [np.log(MEANS), np.log(WIDTHS)]
     for _ in range(2):
         *grid, allowed = np.reshape(np.meshgrid(*logs, [0, 1, 2]), (3, -1))
         tried = np.array(grid)
         true = profile.rings(*np.exp(tried))
         # A torus may have no mode at all where a thin ring is tried.
         seen = true @ profile.leakage + 1e-12
-        ring, noise = profile.fit(seen, allowed)
+        ring, amounts = profile.fit(seen, ranks <= allowed[:, None])
+        noise = amounts @ profile.noises
         misfit = profile.misfit(ring + noise)
         # Akaike's price for each further blur's amount and width.
         cost = misfit + 4 * allowed
@@ -145,7 +157,7 @@ def fit_band(raster: Raster, wavelength: float, *, taper: float = TAPER) -> Band
     error = belief @ (np.sqrt(sampling) / expected.sum(axis=1)) + doubt
     best = misfit.argmin()
     model = ring[best] + noise[best]
-    alone = profile.misfit(profile.fit(0 * ring[:1], np.array([2]))[1])[0]
+    alone = profile.misfit(profile.fit(0 * ring[:1], ranks[None] >= 0)[1] @ profile.noises)[0]
     falling = _falling(model, profile.weight)
     shares = belief @ (ring / (ring + noise + 1e-30))
     return Band(
@@ -161,9 +173,39 @@ def fit_band(raster: Raster, wavelength: float, *, taper: float = TAPER) -> Band
     )
 
 
-def _profile(spectrum: Spectrum, window: Raster, wavelength: float) -> _Profile:
-    width = spectrum.step * np.ceil(REACH / wavelength / _BINS / spectrum.step)
-    edges = np.arange(spectrum.step / 2, min(REACH / wavelength, spectrum.nyquist), width)
+def share_beside_finer_noise(raster: Raster, wavelength: float) -> Callable[[Array], Array] | None:
+    """For a field with no clear ring: by frequency, the share of the power that is its own.
+
+    Its own is any ring or blur of about this `wavelength`, and all that is slower. None if there is
+    no sign of a second scale, since a field cannot be told from noise of its own scale.
+    """
+    if raster.breadth < _MIN_BREADTH * raster.grain:
+        return None
+    _, profile = _profile(raster, wavelength, TAPER, _FAR_REACH)
+    own = profile.blurs < SECOND_SCALE
+    seen = profile.rings(*np.reshape(np.meshgrid(MEANS[::2], WIDTHS[2:]), (2, -1)))
+    seen = seen @ profile.leakage + 1e-12
+    least = []
+    for allowed in own | np.isinf(profile.blurs), own | True:
+        ring, amounts = profile.fit(seen, np.tile(allowed, (len(seen), 1)))
+        model = ring + amounts @ profile.noises
+        misfit = profile.misfit(model)
+        least.append(misfit.min())
+    if least[0] - least[1] < _SECOND_SCALE_EVIDENCE:
+        return None
+    belief = np.exp((misfit.min() - misfit) / 2)
+    shares = belief @ ((ring + amounts * own @ profile.noises) / (model + 1e-30)) / belief.sum()
+    return lambda frequency: np.interp(frequency * wavelength, profile.centers, shares, right=0)
+
+
+def _profile(
+    raster: Raster, wavelength: float, taper: float, reach: float
+) -> tuple[Spectrum, _Profile]:
+    coarse = raster.no_finer_than(wavelength / 14)
+    window = coarse.taper(taper * wavelength)
+    spectrum = Spectrum.of(coarse, window)
+    width = spectrum.step * np.ceil(reach / wavelength / _BINS / spectrum.step)
+    edges = np.arange(spectrum.step / 2, min(reach / wavelength, spectrum.nyquist), width)
     modes, power, moment = (
         spectrum.band_sum(one, edges[:-1], edges[1:])
         for one in (spectrum.ring_modes, spectrum.ring_power, spectrum.ring_moment)
@@ -172,26 +214,25 @@ def _profile(spectrum: Spectrum, window: Raster, wavelength: float) -> _Profile:
     # The mean was taken out, and with it much of the very longest waves.
     used = (modes > 0.5) & (edges[1:] > 0.75 / np.sqrt(spectrum.area))
     level = power[used] / modes[used]
-    peak = level[np.abs(centers[used] - 1) < 0.3].max()
-    blurs = np.r_[np.geomspace(0.1, 3, 11), np.inf]
+    off = np.abs(centers[used] - 1)
+    peak = level[off <= max(0.3, off.min())].max()
+    blurs = np.r_[_BLURS[1.25 * reach > _BLURS], np.inf]
     blurs = blurs[blurs > centers[used][0] / 2]
-    noises, ranks = (
-        np.exp(-np.square(centers[used] / blurs[:, None])),
-        np.digitize(blurs, [np.inf, 1]),
-    )
+    noises = np.exp(-np.square(centers[used] / blurs[:, None]))
     if spectrum.noise is not None:
         smooth = spectrum.noise.level(0.85 * edges[:-1], 1.15 * edges[1:])
-        noises, ranks = np.vstack([noises, smooth[used] / peak + 1e-12]), np.r_[ranks, 0]
+        noises, blurs = np.vstack([noises, smooth[used] / peak + 1e-12]), np.r_[blurs, np.inf]
     sources = edges * wavelength
-    return _Profile(
+    window_weights = replace(coarse, weight=coarse.weight * window)
+    return spectrum, _Profile(
         centers[used],
         level / peak,
         np.where(power > 0, moment / np.maximum(power, 1e-300) * wavelength, centers)[used],
         modes[used] * spectrum.freedom_of_a_mode / 2,
         noises,
-        ranks,
+        blurs,
         sources,
-        (_leakage(window, sources, wavelength) / centers)[:, used],
+        (_leakage(window_weights, sources, wavelength) / centers)[:, used],
     )
 
 

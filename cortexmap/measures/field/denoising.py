@@ -64,13 +64,12 @@ class Purified:
     """The share of the power that was taken out inside the map's frequency."""
 
 
-def denoise(raster: Raster, spectrum: Spectrum, wavelength: float) -> Denoised:
-    """Filter a field whose structure has about this `wavelength`, on pixels no finer than needed.
+def denoise(coarse: Raster, spectrum: Spectrum, wavelength: float) -> Denoised:
+    """Filter a field whose structure has about this `wavelength`, on the pixels of `coarse`.
 
     Each pass adds the units' residuals to the last estimate and filters the sum. So masks, edges
     and uneven sampling neither pull the estimate to zero nor count as noise.
     """
-    coarse = raster.no_finer_than(wavelength / PIXELS_PER_WAVELENGTH)
     data = coarse.padded(wavelength / 2)
     frequency = frequencies(data.shape, data.pixel_size)
     cutoff = choose_cutoff(spectrum, wavelength)

@@ -4,22 +4,21 @@ from dataclasses import replace
 
 import numpy as np
 from scipy import fft, ndimage
-from scipy.special import fdtrc
+from scipy.special import fdtrc, hyp2f1
 
-from ...core import Array, wrapped
-from ...core.stats import student_p
+from ...core import Array, Measure, wrapped
+from ...core.stats import Z_99, standard_error, student_p
+from ..geometry.similarity import MAX_LINES, similarity_by_lag
 from ..grid.raster import Raster
-from ..grid.smoothing import local_sum
-from ..resampling import block_sums, spatial_blocks
+from ..resampling import block_sums, jackknife, spatial_blocks
 from .band import TAPER
 from .periodicity import MAX_P, MIN_PIXELS
 from .spectrum import frequencies, squared
 
-MAX_KURTOSIS = 2.5
-"""Of the local order. Gaussian noise has 2, and order in a share c of the area at least 1 / c."""
 MIN_LIKENESS = 0.25
 """Of neighboring islands in a mask: half of that at the half distance."""
-_MAX_LINES = 256
+MIN_MOSAIC = 0.25
+"""Sharp cell bodies have a `mosaic_share` near 1, and smoothed ones about a half."""
 
 
 def halves_agree(raster: Raster, wavelength: float) -> bool:
@@ -45,27 +44,53 @@ def halves_agree(raster: Raster, wavelength: float) -> bool:
     return bool(t > 0 and max(student_p(t, r.size - 1) / 2, by_power) < MAX_P / 10)
 
 
-def is_patchy(raster: Raster, wavelength: float) -> bool:
-    """Whether angles agree only within scattered patches, as in an image of cell bodies."""
+def is_patchy(raster: Raster) -> bool:
+    """Whether angles agree only within patches, each its own, as in an image of cell bodies."""
     if raster.is_real:
         return False
-    directions = replace(raster, values=raster.values / (np.abs(raster.values) + 1e-30), noise=None)
     islands = ndimage.label(raster.weight > 0)[0]
     sizes = np.bincount(islands.ravel())[1:].astype(float)
     if MIN_PIXELS**2 < sizes @ sizes / sizes.sum() < sizes.sum() / 10:
-        return _likeness_across_gaps(directions, islands) < MIN_LIKENESS
-    coarse = directions.no_finer_than(wavelength / 14)
-    inside = coarse.closed(2 * wavelength)
-    # The wider window sees through a background that was smoothed.
-    for sigma in np.array([0.1, 0.2]) * wavelength / coarse.pixel_size:
-        order, sampling = (
-            _kurtosis(local_sum(image, sigma, periodic=raster.periodic)[inside])
-            for image in (coarse.values * coarse.weight, coarse.weight)
-        )
-        windows = inside.sum() / (2 * np.pi * sigma**2)
-        if order / sampling > max(MAX_KURTOSIS, 2 + 3 * np.sqrt(4 / windows)):
-            return True
-    return False
+        return _likeness_across_gaps(raster, islands) < MIN_LIKENESS
+    share = mosaic_share(raster)
+    if share.value is None or share.value < MIN_MOSAIC:
+        return False
+    return bool(share.value > Z_99 * standard_error(share))
+
+
+def mosaic_share(raster: Raster) -> Measure:
+    """1 if two places are either the same or unrelated, and 0 if they drift apart by degrees.
+
+    In a mosaic exp(4iθ) is as alike at any distance as exp(2iθ). In a Gaussian field of any
+    spectrum, with any Gaussian noise, its likeness is less, and follows from that of exp(2iθ).
+    """
+    directions = _directions(raster)
+    similarity = similarity_by_lag(np.where(raster.weight > 0, directions, np.nan))[1:]
+    lag = int(np.argmax(similarity < similarity[:1] / 3)) + 1
+    step = max(lag // 4, 1)
+    first, lag = directions[::step, ::step], lag // step
+    known = raster.weight[::step, ::step] > 0
+    # A liking for the cardinal orientations is no patch.
+    second = (first**2 - np.sum(first**2) / max(known.sum(), 1)) * known
+    sums = np.zeros((3, *first.shape), np.float32)
+    for total, image in zip(sums, (first, second, known), strict=True):
+        total[lag:] = (image[lag:] * image[:-lag].conj()).real
+        total[:, lag:] += (image[:, lag:] * image[:, :-lag].conj()).real
+    paired = np.nonzero(sums[2])
+    if paired[0].size == 0:
+        return Measure.withheld("no two units lie along a row or column")
+    correlation = np.linspace(1e-3, 1 - 1e-6, 200)
+    squares = correlation**2
+    gaussian = (
+        np.pi / 4 * correlation * hyp2f1(0.5, 0.5, 2, squares),
+        1 + (1 / squares - 1) * np.log1p(-squares),
+    )
+
+    def share(alike: Array, doubly_alike: Array, pairs: Array) -> Array:
+        expected = np.interp(alike / pairs, *gaussian)
+        return np.asarray((doubly_alike / pairs - expected) / np.abs(alike / pairs - expected))
+
+    return jackknife(block_sums(spatial_blocks(paired), *(one[paired] for one in sums)), share)
 
 
 def _likeness_across_gaps(raster: Raster, islands: Array) -> float:
@@ -73,7 +98,8 @@ def _likeness_across_gaps(raster: Raster, islands: Array) -> float:
     nearest = tuple(
         ndimage.distance_transform_edt(islands == 0, return_indices=True, return_distances=False)
     )
-    values, owner = raster.centered(1)[nearest], islands[nearest]
+    directions = replace(raster, values=_directions(raster), noise=None)
+    values, owner = directions.centered(1)[nearest], islands[nearest]
     product = power = 0.0
     for image, labels in (values, owner), (values.T, owner.T):
         border = labels[1:] != labels[:-1]
@@ -82,9 +108,8 @@ def _likeness_across_gaps(raster: Raster, islands: Array) -> float:
     return product / power if power else 1.0
 
 
-def _kurtosis(values: Array) -> float:
-    squares = squared(values).astype(float)
-    return float(np.mean(squares**2) / np.mean(squares) ** 2) if squares.any() else 1.0
+def _directions(raster: Raster) -> Array:
+    return np.asarray(raster.values / (np.abs(raster.values) + 1e-30))
 
 
 def no_longer_wraps(angles: Array, period: float) -> bool:
@@ -96,7 +121,7 @@ def no_longer_wraps(angles: Array, period: float) -> bool:
     """
     starts, steps = [], []
     for lines in angles, angles.T:
-        lines = lines[:: -(-len(lines) // _MAX_LINES)]
+        lines = lines[:: -(-len(lines) // MAX_LINES)]
         step = wrapped(np.diff(lines), period)
         known = np.isfinite(step)
         starts.append(np.minimum(lines[:, :-1], lines[:, :-1] + step)[known])

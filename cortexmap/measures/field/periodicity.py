@@ -59,12 +59,15 @@ class Periodicity:
     """The F test of that contrast."""
 
 
-def periodicity(spectrum: Spectrum, max_inner_p: float = MAX_P) -> Periodicity:
-    """Classify a spectrum, and find its wavelength. `max_inner_p` is for the dip inside a ring."""
+def periodicity(spectrum: Spectrum, grain: float, max_inner_p: float = MAX_P) -> Periodicity:
+    """Classify a spectrum, and find its wavelength. `max_inner_p` is for the dip inside a ring.
+
+    The `grain` is the data's own pixel size. Enlarged pixels would make a ring at that wavelength.
+    """
     if not spectrum.ring_power.any():
         return Periodicity(shape="uniform")
     lowest = lowest_frequency(spectrum)
-    highest = 1 / (MIN_PIXELS * spectrum.pixel_size)
+    highest = 1 / (MIN_PIXELS * grain)
     tried = lowest * 1.06 ** np.arange(np.log(highest / lowest) / np.log(1.06))
     contrast, p, strength = _ring_evidence(spectrum, tried, max_inner_p)
     if strength.any():
@@ -155,12 +158,13 @@ def _is_smooth(spectrum: Spectrum, highest: float) -> bool:
 
 
 def _mean_frequency(spectrum: Spectrum) -> float:
-    """The mean frequency of the power, leaving out a tail beyond three times that mean."""
+    """The mean frequency of the power, leaving out a tail beyond a multiple of that mean."""
     spectrum = spectrum.reliable
     excess = spectrum.excess(spectrum.floor())
     peaked = excess**2 / np.maximum(spectrum.ring_modes, 1)
     start = float(peaked @ spectrum.ring_frequency / (peaked.sum() or 1))
-    return spectrum.settle(excess, max(start, spectrum.step), (0, 3))
+    # With a wide reach fine noise pulls the mean to itself. But a real field's borders need it.
+    return spectrum.settle(excess, max(start, spectrum.step), (0, 3 if spectrum.real else 2))
 
 
 def mapped_region(raster: Raster, spectrum: Spectrum, wavelength: float) -> Array:

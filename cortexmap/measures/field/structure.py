@@ -23,8 +23,8 @@ MAX_HOLE = 0.25
 """Holes in the mask that are shorter than this many spacings are filled in."""
 MIN_DETRENDED_HYPERCOLUMNS = 36
 """On a smaller sheet, removing a trend could itself hollow out a ring."""
-MIN_EVIDENCE, MIN_DIP = 16.3, 4.6
-"""For a faint ring: χ² with 3 degrees of freedom at p = 0.001, and with 2 at p = 0.1."""
+MIN_EVIDENCE, MIN_DIP = 16.3, 9.21
+"""For a faint ring: χ² with 3 degrees of freedom at p = 0.001, and with 2 at p = 0.01."""
 MAX_KURTOSIS = 1.8
 """That of a uniform distribution. Below it, a field's values gather at two levels."""
 
@@ -42,7 +42,7 @@ class _Tested:
         # Slow trial noise can be far stronger than the map, and would leak from hard edges.
         window = None if raster.noise is None else raster.taper(raster.breadth / 20)
         spectrum = Spectrum.of(raster, window)
-        return cls(raster, spectrum, periodicity(spectrum))
+        return cls(raster, spectrum, periodicity(spectrum, raster.grain))
 
     @property
     def is_ring(self) -> bool:
@@ -51,7 +51,7 @@ class _Tested:
     def looked_at_closer(self) -> "_Tested":
         """A smooth field may yet have a ring, under a trend or too faint for the bands' test."""
         level = self if self.raster.periodic else self.of(self.raster.detrended())
-        found = periodicity(level.spectrum, max_inner_p=0.1)
+        found = periodicity(level.spectrum, self.raster.grain, max_inner_p=0.1)
         if found.shape != "ring":
             return self
         hypercolumns = level.spectrum.area / found.wavelength**2
@@ -78,7 +78,7 @@ class Field:
         found = tested.periodicity
         if found.shape in ("ring", "low-pass") and not halves_agree(self.raster, found.wavelength):
             found = Periodicity(shape="noise")
-        elif found.shape == "low-pass" and is_patchy(self.raster, found.wavelength):
+        elif found.shape == "low-pass" and is_patchy(self.raster):
             found = replace(found, shape="patches")
         elif found.shape == "low-pass" and self.given_spacing:
             found = replace(found, wavelength=self.given_spacing)
@@ -145,7 +145,8 @@ class Field:
     @cached_property
     def detail(self) -> Denoised:
         """With all that stands above the white noise."""
-        return denoise(self._measured, self.spectrum, self.periodicity.wavelength)
+        coarse = self._measured.no_finer_than(self._finest)
+        return denoise(coarse, self.spectrum, self.periodicity.wavelength)
 
     @cached_property
     def weighed(self) -> Weighed:
@@ -166,8 +167,14 @@ class Field:
     @property
     def denoised_pixel_size(self) -> float:
         """That of `denoised`, without the work of filtering."""
-        finest = self.periodicity.wavelength / PIXELS_PER_WAVELENGTH
-        return self.raster.no_finer_than(finest).pixel_size
+        return self.raster.no_finer_than(self._finest).pixel_size
+
+    @property
+    def _finest(self) -> float:
+        """A spectrum without a ring reaches to twice its mean, and its pinwheels lie closer."""
+        return (
+            self.periodicity.wavelength / PIXELS_PER_WAVELENGTH / (1 if self._whole.is_ring else 2)
+        )
 
     @cached_property
     def local_spacing(self) -> LocalSpacing | None:

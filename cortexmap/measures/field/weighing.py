@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...core import Array
+from ...core.stats import Z_99
 from ..grid.raster import Raster
-from .band import TAPER, Band
+from .band import TAPER, Band, share_beside_finer_noise
 from .denoising import PIXELS_PER_WAVELENGTH, Denoised, purify, restore_modulus
 from .periodicity import MAX_P
 from .spectrum import Spectrum, squared
 
-Z_99 = 2.576
 MIN_SATURATION = 0.25
 
 
@@ -38,11 +38,9 @@ def weigh(
 
     What is map is told by the fitted `band`, and by the halves of the trials if there are any.
     """
-    full, wavelength = count(detail.values), detail.wavelength
     if band is None and raster.noise is None:
-        restored = restore_modulus(detail, MIN_SATURATION)
-        counts = (full,) if restored is None else (full, count(restored))
-        return Weighed(detail.values, False, counts, restored=restored)
+        return _weigh_by_scale(detail, raster, count)
+    full, wavelength = count(detail.values), detail.wavelength
     coarse = raster.no_finer_than(wavelength / PIXELS_PER_WAVELENGTH)
     spectrum = band.spectrum if band else Spectrum.of(coarse, coarse.taper(TAPER * wavelength))
     keep_mean = _mean_is_real(coarse)
@@ -68,6 +66,19 @@ def weigh(
     if abs(full - found) <= tolerance:
         return Weighed(detail.values, False, (full, found))
     return Weighed(pure.values, True, (found, other), keep_mean)
+
+
+def _weigh_by_scale(detail: Denoised, raster: Raster, count: Callable[[Array], int]) -> Weighed:
+    """With neither a ring nor trials, only what is clearly finer than the field is noise."""
+    full = count(detail.values)
+    if share := share_beside_finer_noise(raster, detail.wavelength):
+        pure = purify(detail, share, keep_mean=True)
+        found = count(pure.values)
+        if full - found > np.sqrt(found) / (1 if pure.saturation > MIN_SATURATION else 2):
+            return Weighed(pure.values, True, (found, full))
+    restored = restore_modulus(detail, MIN_SATURATION)
+    counts = (full,) if restored is None else (full, count(restored))
+    return Weighed(detail.values, False, counts, restored=restored)
 
 
 def _map_share(spectrum: Spectrum, band: Band | None, *, margin: float) -> Callable[[Array], Array]:

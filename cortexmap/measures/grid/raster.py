@@ -14,6 +14,7 @@ from .units import NO_GAPS, Gaps
 
 # Random positions leave a square empty once in a million times if it should hold this many units.
 _UNITS_IN_A_HOLE = 14
+_LEAST_BLOCKS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +92,18 @@ class Raster:
         xy = y @ share @ x
         least = np.linalg.eigvalsh([[x**2 @ by_column, xy], [xy, y**2 @ by_row]])[0]
         return math.sqrt(12 * max(least, 0) + 1) * self.pixel_size
+
+    @cached_property
+    def grain(self) -> float:
+        """The size of the data's own pixels: over `pixel_size` if they were enlarged as blocks."""
+        gaps = []
+        for values, weight in (self.values, self.weight), (self.values.T, self.weight.T):
+            lines = np.s_[:, :: -(-values.shape[1] // 64)]
+            steps = np.abs(np.diff(values[lines], axis=0)) / self.largest
+            change = (steps**2 * (weight[lines][1:] * weight[lines][:-1] > 0)).sum(axis=1)
+            borders = np.flatnonzero(2 * change.size * change > change.sum())
+            gaps.append(np.median(np.diff(borders)) if borders.size >= _LEAST_BLOCKS else 1)
+        return float(min(gaps) * self.pixel_size)
 
     def of_noise(self) -> Self:
         """With the `noise` as its values."""

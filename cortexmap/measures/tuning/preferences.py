@@ -46,6 +46,8 @@ class Tuning:
     """By field, as `linear` is encoded: half the difference between two halves of the repeats."""
     common_error: float
     """The standard error that noise shared by all units gives the mean of exp(2iθ)."""
+    common_p: float
+    """The chance that this noise alone gives the units' vector sums their mean; 0 if unknown."""
     bounds: dict[str, Array]
     """By field, -1 or +1 where the lowest or highest level was the best, and else 0. Such a unit
     is NaN in `features`. In `linear` it has that level, which keeps the map's contours."""
@@ -100,7 +102,7 @@ def measure_tuning(responses: Responses) -> Tuning:
     if curves.had_drift:
         notes.append("The responses drift over the trials or differ by run. That was taken out.")
     linear: dict[str, Array] = {}
-    noises, bounds, common_error = {}, {}, 0.0
+    noises, bounds, common = {}, {}, (0.0, 0.0)
     for name, factor in design.factors.items():
         preference = _READERS[name](factor, curves.by_factor[name], curves)
         tuned = defined = curves.alive & preference.defined
@@ -125,13 +127,11 @@ def measure_tuning(responses: Responses) -> Tuning:
         if noise is not None:
             noises[name] = noise.reshape(sheet.shape)
         if name == "orientation" and defined.any():
-            common_error = _common_error(factor, preference, curves, defined)
+            common = _common_noise(factor, preference, curves, defined)
     features = FeatureMap(sheet, fields, notes=tuple(notes), angles="degrees")
     dead = sheet.mask & ~curves.alive.reshape(sheet.shape)
     filtered = FeatureMap(sheet, linear, angles="degrees")
-    return Tuning(
-        features, selectivity, dead, design, curves, filtered, noises, common_error, bounds
-    )
+    return Tuning(features, selectivity, dead, design, curves, filtered, noises, *common, bounds)
 
 
 @dataclass(frozen=True, eq=False)
@@ -283,10 +283,13 @@ def _common_deviation(factor: Factor, preference: _Preference, curves: Curves) -
     return float(np.sqrt(curves.common_noise) * np.linalg.norm(weights))
 
 
-def _common_error(factor: Factor, preference: _Preference, curves: Curves, units: Array) -> float:
-    """A unit's part in the shared noise goes with its own noise, and turns a weak unit most."""
+def _common_noise(
+    factor: Factor, preference: _Preference, curves: Curves, units: Array
+) -> tuple[float, float]:
+    """`Tuning.common_error` and `Tuning.common_p`."""
     if curves.noise is None or not curves.noise[curves.alive].any():
-        return 0.0
+        return 0.0, 0.0
+    # A unit's part in the shared noise goes with its own noise, and turns a weak unit most.
     parts = np.sqrt(curves.noise[units]) / np.sqrt(curves.noise[curves.alive]).mean()
     signal = preference.signal[units]
     modulus = np.maximum(np.abs(signal), np.finfo(np.float32).tiny, dtype=float)
@@ -294,7 +297,9 @@ def _common_error(factor: Factor, preference: _Preference, curves: Curves, units
     # That is the slope for a small offset. Up to a large one, the mean slope can be twice that.
     secant = abs(np.mean(signal / modulus)) / (abs(signal.mean()) or 1)
     turning = np.clip(secant, turning, 2 * turning)
-    return float(turning * _common_deviation(factor, preference, curves))
+    deviation = _common_deviation(factor, preference, curves)
+    ratio = abs(signal.mean()) ** 2 / deviation**2 if deviation else np.inf
+    return float(turning * deviation), float(special.fdtrc(2, curves.noise_freedom, ratio))
 
 
 def _has_structure(sheet: Sheet, units: Array, signal: Array, noise: Array | None) -> bool:
