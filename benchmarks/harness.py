@@ -39,7 +39,8 @@ def time_command(line: str, folder: Path, *, repeats: int = 1) -> Cost:
         done = subprocess.run(
             command,
             cwd=folder,
-            env=os.environ | {"PATH": path},
+            # An installed package has its bytecode, so a checkout may keep its own too.
+            env=os.environ | {"PATH": path, "PYTHONDONTWRITEBYTECODE": ""},
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
             text=True,
