@@ -22,6 +22,8 @@ def show_record(record: Record) -> None:
     """Show any record by its shape, so that a new measure or kind needs no code here."""
     console = Console(highlight=False)
     places = [str(record[key]) for key in ("file", "sheet") if record.get(key)]
+    if other := record.get("settings", {}).get("similarity", {}).get("with"):
+        places.append(f"with {other['file']}")
     console.print(Text(printable("  ·  ".join([record["kind"], *places])), style="bold"))
     for key, value in record.items():
         if key in _SHOWN_APART | _ONLY_IN_JSON or value in (None, "", [], {}):

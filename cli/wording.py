@@ -7,6 +7,7 @@ _ARGUMENT = re.compile(r"`([a-z][a-z0-9_]*)=([^`]*)`")
 _CALL = re.compile(r"`([a-z][a-z0-9_]*)\(\)`")
 _FLAGS = {"output": "-o", "contrasts": "--contrast", "networks": "--network"}
 _COMMANDS = {"read_foreign": "import", "describe_file": "info", "write_report": "report"}
+_COMMANDS |= {"compare_maps": "compare A --with B"}
 _MESSAGES = {"message", "notes", "reason", "findings", "needs"}
 
 

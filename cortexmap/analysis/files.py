@@ -66,7 +66,7 @@ def analyze_one(data: DataLike, analysis: Callable[[SheetData], Result]) -> Resu
         return analysis(as_sheet_data(data))
     file, contents = DataFile.named(data).read()
     sheet = only_sheet(contents.sheets, os.fspath(data))
-    return _labeled(analysis(contents.sheets[sheet]), file, contents, sheet)
+    return labeled(analysis(contents.sheets[sheet]), file, contents, sheet)
 
 
 def run_task(battery: Analysis, task: Task) -> list[Record]:
@@ -104,10 +104,10 @@ def _outcomes(battery: Analysis, task: Task) -> Iterator[tuple[str, Result | Cor
             yield name, error
             continue
         for result in found if isinstance(found, list) else [found]:
-            yield name, _labeled(result, file, contents, name)
+            yield name, labeled(result, file, contents, name)
 
 
-def _labeled(result: Result, file: DataFile, contents: Contents, sheet: str) -> Result:
+def labeled(result: Result, file: DataFile, contents: Contents, sheet: str) -> Result:
     notes = list(dict.fromkeys([*contents.sheets[sheet].notes, *result.notes]))
     if contents.provenance.inputs:
         notes.append("The file was read as it is. The options for that belong to `read_foreign()`.")

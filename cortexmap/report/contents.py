@@ -18,7 +18,7 @@ from .document import words
 
 Reportable = Result | Record | PathLike | Iterable["Reportable"]
 
-_SUMMARIES = ("comparison", "fit", "groups", "claims", "figure")
+_SUMMARIES = ("comparison", "fit", "groups", "similarity", "claims", "figure")
 _NAMING_FILES = ("file", "source", "notes", "message", "sheet", "settings")
 
 
@@ -165,6 +165,12 @@ def labels_of(results: Sequence[Result]) -> list[str]:
             parts.append(result.sheet)
         labels.append(" ".join(str(part) for part in parts if part) or result.kind)
     return labels
+
+
+def pair_label(result: Result) -> str:
+    """For two recordings, such as "day1.h5 with day2.h5"."""
+    label = " with ".join(result.settings["similarity"]["names"])
+    return label if result.sheet in (None, "cortex") else f"{label}, {result.sheet}"
 
 
 def measured_names(results: Sequence[Result]) -> list[str]:

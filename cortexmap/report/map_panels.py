@@ -67,7 +67,9 @@ def _colors(name: str, values: Array) -> tuple[Colormap, float, float]:
     reach = max(abs(low), abs(high)) or 1.0
     if name == "tripartite":
         return ListedColormap(list(_ZONES.values())), -0.5, len(_ZONES) - 0.5
-    if name.startswith("t:") or name == "receptive_fields":
+    if name.startswith("difference_") and (period := kind_of(name.partition("_")[2]).period):
+        return matplotlib.colormaps["twilight_shifted"], -period / 2, period / 2
+    if name.startswith(("t:", "difference_")) or name == "receptive_fields":
         return matplotlib.colormaps["RdBu_r"], -reach, reach
     kind = kind_of(name)
     if kind.period:

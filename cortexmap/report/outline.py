@@ -35,6 +35,7 @@ from .document import (
     words,
 )
 from .map_panels import MARKS_CAPTION, development, result_panels, side_by_side
+from .pairs import groups_section, recording_sections
 from .prose import all_measures, rankings, scorecard
 from .series import series
 
@@ -52,6 +53,8 @@ def outline(
     sections = [
         Section("Findings", _bullets(prose.findings(received))),
         Section("Series", series(received, measures)),
+        *map(groups_section, received.of_kind("groups")),
+        *recording_sections(received.of_kind("similarity")),
         Section("Scorecard", _scorecards(received)),
         Section("Maps side by side", _overview(groups)),
         *(_figure(result) for result in received.of_kind("figure")),
@@ -84,7 +87,7 @@ def _text_tables(result: Result, label: str = "") -> list[Block]:
 
 def _scorecards(received: Received) -> list[Block]:
     blocks: list[Block] = []
-    for result in received.of_kind("claims", "groups"):
+    for result in received.of_kind("claims"):
         blocks += _text_tables(result)
     for kind in dict.fromkeys(result.kind for result in received.analyses):
         groups = list(group_runs(received.of_kind(kind)).items())

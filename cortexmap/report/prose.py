@@ -9,7 +9,7 @@ import numpy as np
 from .. import __version__
 from ..core import Measure, Result
 from ..core.result import FIXED_MEASURES
-from .contents import Received, group_runs, labels_of, measured_names, units_of
+from .contents import Received, group_runs, labels_of, measured_names, pair_label, units_of
 from .document import Block, Bullets, Paragraph, TextTable, cell, words
 from .network_findings import network_findings
 
@@ -38,6 +38,10 @@ def findings(received: Received) -> list[str]:
         sentences = [f"{file} {sheet}: {text}" for (file, sheet), text in verdicts.items()]
     summaries = received.of_kind("claims", "groups")
     opening = [str(text) for result in summaries for text in result.settings.get("findings", [])]
+    sentences[:0] = [
+        f"{pair_label(result)}: {result.settings['findings'][0]}"
+        for result in received.of_kind("similarity")
+    ]
     sentences += [
         f"{result.file or result.sheet}: {text}"
         for result in received.of_kind("fit")

@@ -1,8 +1,10 @@
 import json
+from itertools import product
 
 import pytest
 
-from cortexmap.io import Provenance, write
+from cortexmap.core import wrapped
+from cortexmap.io import Provenance, read, write
 from cortexmap.models import configure, simulate
 
 
@@ -50,12 +52,34 @@ def test_own_simulations_are_ensembles_and_workers_change_nothing(shell):
 
 @pytest.mark.usefixtures("sweep")
 def test_groups(shell):
-    *analyses, groups = shell("cortexmap compare my\\ runs/8-*.h5 --versus gradient").records
+    line = "cortexmap compare my\\ runs/8-*.h5 --versus gradient --measures curl_share --paired"
+    *analyses, groups = shell(line).records
+    assert groups["settings"]["groups"]["names"] == ["my runs", "gradient"]
     assert len(analyses) == 18
     table = groups["tables"]["differences"]
     row = table["measure"].index("curl_share")
     assert table["low"][row] < table["high"][row] < -0.3
     assert table["p"][row] < 1e-4
+
+
+def test_two_recordings_and_their_difference(command, tmp_path):
+    for folder, seed in product(("pre", "post"), (0, 1)):
+        save(tmp_path / folder / f"{seed}.h5", "ring", seed, spacing=12)
+    found, written = command("compare pre/0.h5 --with post/1.h5 -o change.h5").records
+    assert found["settings"]["similarity"]["names"] == ["0.h5", "1.h5"]
+    first, second, change = (
+        read(name).sheets["cortex"].fields for name in ("pre/0.h5", "post/1.h5", written["file"])
+    )
+    expected = wrapped(second["orientation"] - first["orientation"], 180)
+    assert change["difference_orientation"] == pytest.approx(expected, abs=0.01)
+    each = command("compare pre --with post").records
+    assert [one["measures"]["map_similarity"]["value"] for one in each] == pytest.approx([1, 1])
+    for wrong, message in (
+        ("--with post -o both.h5", "one pair"),
+        ("--with post --paired", "option of --versus"),
+        ("--with post --versus post", "only one"),
+    ):
+        assert message in command(f"compare pre {wrong}", status=2).stderr
 
 
 def test_failures_and_a_cut_stream_are_passed_on(shell, tmp_path):

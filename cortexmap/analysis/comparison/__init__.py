@@ -1,9 +1,10 @@
-"""A map against models and animals, a model fitted to a map, and one group against another."""
+"""A map against models and animals, a fitted model, and groups or maps against each other."""
 
 from .comparing import compare
 from .ensemble import Ensemble
 from .fitting import fit
 from .groups import compare_groups
+from .recordings import compare_maps
 from .references import References, load_references
 from .simulations import Simulations, prepare_fit
 
@@ -13,6 +14,7 @@ __all__ = [
     "Simulations",
     "compare",
     "compare_groups",
+    "compare_maps",
     "fit",
     "load_references",
     "prepare_fit",

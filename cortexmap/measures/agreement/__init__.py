@@ -1,0 +1,1 @@
+"""How well two maps of one place agree, and how well unrelated ones would."""

@@ -1,0 +1,157 @@
+"""The similarity of two encoded fields on one sheet, its chance level and its ceiling."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ...core import Array, Measure, Sheet
+from ...core.layouts import units_by_place
+from ...core.stats import Z_95
+from ..grid.raster import Raster
+from ..grid.rasterize import raster_of
+from ..grid.units import positions_of
+from ..resampling import block_sums, jackknife, spatial_blocks
+from .overlay import layout_parts, part_means
+from .unrelated import Verdict, correlation, image_of, judge, working_pixel
+
+DRAWS = 200, 2000
+
+
+def similarity(first: Array, second: Array) -> float:
+    """For angles, the mean cosine weighted by both moduli. For real values, Pearson's r."""
+    first, second = _about_zero(first), _about_zero(second)
+    return float(np.vdot(first, second).real / (_size(first, second) or np.nan))
+
+
+@dataclass(frozen=True, eq=False)
+class Agreement:
+    """`first` and `second` are flat, with NaN for no value."""
+
+    sheet: Sheet
+    first: Array
+    second: Array
+
+    @cached_property
+    def units(self) -> Array:
+        """Those that have a value in both."""
+        return np.flatnonzero(np.isfinite(self.first) & np.isfinite(self.second))
+
+    @property
+    def varies(self) -> bool:
+        """Whether each map has more than its layout's means."""
+        return all(
+            np.abs(self._own(one)).max() > 1e-5 * np.abs(one[self.units]).max()
+            for one in (self.first, self.second)
+        )
+
+    def measure(self, rng: np.random.Generator, search: Verdict | None = None) -> Measure:
+        """The similarity against unrelated maps, which had a `search` if these were aligned.
+
+        A common bias, and the means of a layout's parts, go into chance. Only the rest is tested.
+        """
+        whole = [_about_zero(one[self.units]) for one in (self.first, self.second)]
+        own = self._own(self.first), self._own(self.second)
+        value, size = similarity(*whole), _size(*whole)
+        chance = value - np.vdot(*own).real / size
+        rasters = [raster_of(self.sheet, self._on_sheet(one)) for one in own]
+        step = int(np.ceil(working_pixel(*rasters) / rasters[0].pixel_size - 0.75))
+        first, second = (one.coarsened(step) for one in rasters)
+        image = image_of(first)
+
+        def score(images: Array) -> tuple[Array, Array]:
+            found = correlation(image, images)
+            return np.abs(found), found
+
+        verdict = judge(first, second, score, rng, draws=DRAWS)
+        # What a correlation of 1 between the coarse images would add to the similarity.
+        scale = np.sqrt(_smooth_power(first, own[0]) * _smooth_power(second, own[1])) / size
+        shuffled = self._with_channels_shuffled(own, rng) / size
+        reach = max(
+            np.quantile(np.abs(shuffled), 0.95),
+            scale * np.quantile(np.abs(verdict.correlations), 0.95),
+            Z_95 * np.linalg.norm((own[0] * own[1].conj()).real) / size,
+        )
+        value, reach = np.clip([value, reach], -1, 1).tolist()
+        low, high = (_along_fisher(value, end) for end in (-reach, reach))
+        as_far = np.sum(np.abs(shuffled) >= abs(value - chance) - 1e-6)
+        p = max(verdict.p, float(as_far + 1) / (shuffled.size + 1))
+        if search:
+            # Refining the best motion added to the real correlation, as it would to the others.
+            scale = max(scale, (value - chance) / (search.real or np.inf))
+            chance, p = min(chance + scale * search.correlations.mean(), 1), max(p, search.p)
+        return Measure(value=value, low=low, high=high, chance=float(chance), p=p)
+
+    def ceiling(self, halves: list[tuple[Array, Array]]) -> Measure:
+        """The similarity that an unchanged map would show, given each one's halves of the trials.
+
+        Each map's split-half similarity is stepped up to all its trials, as by Spearman and Brown.
+        """
+        alike = np.array([similarity(*(one[self.units] for one in two)) for two in halves])
+        if not (alike > 0).all():
+            return Measure.withheld("the halves of a recording's trials do not agree")
+        return Measure(value=float(np.sqrt(np.prod(2 * alike / (1 + alike)))))
+
+    def without_noise(self, halves: list[tuple[Array, Array]]) -> Measure:
+        """The correlation that endless trials would give: 1 for an unchanged map."""
+        pairs = [(self.first, self.second), *halves]
+        products = [(self._own(one) * self._own(other).conj()).real for one, other in pairs]
+        sums = block_sums(spatial_blocks(positions_of(self.sheet, self.units)), *products)
+        found = jackknife(sums, lambda across, one, other: across / np.sqrt(one * other))
+        if found.low is None or (sums.sum(axis=0)[1:] <= 0).any():
+            return Measure.withheld("the halves of a recording's trials agree too little")
+        return found
+
+    def _with_channels_shuffled(self, own: tuple[Array, Array], rng: np.random.Generator) -> Array:
+        """The sum of products for other orders of a tiled sheet's channels, and else zeros.
+
+        A convolution repeats in every tile, so its evidence is only that of its channels.
+        """
+        sums = np.zeros(DRAWS[1])
+        first, second = (np.nan_to_num(self._on_sheet(one)).ravel() for one in own)
+        for units in units_by_place(self.sheet) if self.sheet.tiling else ():
+            products = (first[units].conj().T @ second[units]).real
+            channels = np.broadcast_to(np.arange(len(products)), (sums.size, len(products)))
+            sums += products[channels, rng.permuted(channels, axis=1)].sum(axis=1)
+        return sums
+
+    def _own(self, values: Array) -> Array:
+        """At the `units`, less the mean of each part of the layout."""
+        values = values[self.units]
+        own: Array = values - part_means(values, self._parts)
+        return own
+
+    @cached_property
+    def _parts(self) -> Array:
+        return layout_parts(self.sheet)[self.units]
+
+    def _on_sheet(self, values: Array) -> Array:
+        image = np.full(self.sheet.size, np.nan, self.first.dtype)
+        image[self.units] = values
+        return image.reshape(self.sheet.shape)
+
+
+def _about_zero(values: Array) -> Array:
+    values = values.astype(np.result_type(values, np.float64))
+    return values if np.iscomplexobj(values) else values - values.mean()
+
+
+def _size(first: Array, second: Array) -> float:
+    if np.iscomplexobj(first):
+        return float(np.abs(first) @ np.abs(second))
+    return float(np.linalg.norm(first) * np.linalg.norm(second))
+
+
+def _smooth_power(coarse: Raster, values: Array) -> float:
+    """The part of the values' power that `coarse` stands for, with what its pixels average away.
+
+    Pixels twice as large lose four times as much, on a logarithmic scale.
+    """
+    rasters = coarse, coarse.coarsened(2)
+    power, less = (np.sum(np.abs(one.values, dtype=float) ** 2 * one.weight) for one in rasters)
+    return float(min(power * np.cbrt(power / (less or power or 1)), np.vdot(values, values).real))
+
+
+def _along_fisher(value: float, step: float) -> float:
+    """tanh(artanh `value` + artanh `step`), which stays between -1 and 1."""
+    return (value + step) / (1 + value * step) if value * step > -1 else step
