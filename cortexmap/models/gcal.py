@@ -83,8 +83,6 @@ class Gcal(Model):
         return round(LGN_DENSITY * self.side)
 
     def develop(self, rng: np.random.Generator) -> Iterator[Stage]:
-        from .projection import blurred
-
         afferent = self.connect(self.lgn_size, AFFERENT, rng, sheets=2)
         taps = self.excitatory_taps()
         inhibitory = self.connect(self.size, INHIBITORY, rng)
@@ -94,10 +92,7 @@ class Gcal(Model):
         for start, stop in step_counts(self.steps, 20):
             for inputs in self.lgn(self.bars(rng, stop - start)):
                 drive = AFFERENT_STRENGTH * afferent.respond(inputs) - threshold
-                activity = np.maximum(drive, 0)
-                for _ in range(SETTLING_STEPS - 1):
-                    total = drive + blurred(activity, taps, self.size)
-                    activity = np.maximum(total - self.inhibition * inhibitory.respond(activity), 0)
+                activity = inhibitory.settle(drive, taps, self.inhibition, SETTLING_STEPS)
                 unlearned *= afferent.learn(inputs, activity, self.afferent_rate)
                 inhibitory.learn(activity, activity, self.inhibitory_rate)
                 if self.variant in ("gcal", "al"):

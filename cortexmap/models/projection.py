@@ -63,6 +63,15 @@ class Projection:
         total /= self.sums
         return total
 
+    def settle(self, drive: Array, excitation: Array, strength: float, steps: int) -> Array:
+        """A sheet's activity after `steps` from rest, with this projection as its inhibition.
+
+        `excitation` holds the taps of `blurred`.
+        """
+        gains = np.float32(strength) / self.sums
+        storage = self._weights, self._starts, self._slots, self._targets
+        return _settle(drive, excitation, gains, steps, *storage)
+
     def learn(self, pre: Array, post: Array, rate: float) -> Array:
         """Hebb's rule, with `rate` shared among one sheet's connections to a target.
 
@@ -96,7 +105,7 @@ class Projection:
 
 @compiled
 def blurred(activity: Array, taps: Array, size: int) -> Array:
-    """A flat square sheet, convolved with `taps` along each axis of its torus."""
+    """A flat square sheet, convolved with symmetric `taps` along each axis of its torus."""
     reach = len(taps) // 2
     side = size + 2 * reach
     wrap = ((np.arange(side) - reach) % size).astype(np.uint64)
@@ -107,10 +116,11 @@ def blurred(activity: Array, taps: Array, size: int) -> Array:
             padded[column] = source[wrap[column]]
     for stride in (side, 1):
         total = np.zeros(len(image) - 2 * reach * stride, np.float32)
-        for tap in range(len(taps)):
-            shifted, weight = image[tap * stride :], taps[tap]
+        for tap in range(reach + 1):
+            before, after = image[tap * stride :], image[(2 * reach - tap) * stride :]
+            weight = taps[tap] / np.float32(1 + (tap == reach))
             for place in range(len(total)):
-                total[place] += weight * shifted[place]
+                total[place] += weight * (before[place] + after[place])
         image = total
     sheet = np.empty(size * size, np.float32)
     for row in range(size):
@@ -141,6 +151,28 @@ def _spread(
             for slot in range(length):
                 slots[start + slot] += strength * weights[source, slot]
     return _collect(slots, targets, count)
+
+
+@compiled
+def _settle(
+    drive: Array,
+    taps: Array,
+    gains: Array,
+    steps: int,
+    weights: Array,
+    starts: Array,
+    slots: Array,
+    targets: Array,
+) -> Array:
+    count, rest = len(drive), np.float32(0)
+    activity: Array = np.maximum(drive, rest)
+    for _ in range(steps - 1):
+        excitation = blurred(activity, taps, round(count**0.5))
+        inhibition = _spread(weights, starts, activity, slots, targets, count)
+        for unit in range(count):
+            total = drive[unit] + excitation[unit] - gains[unit] * inhibition[unit]
+            activity[unit] = max(total, rest)
+    return activity
 
 
 @compiled

@@ -93,6 +93,16 @@ def test_the_blur_is_scipys(size):
     assert blurred(image.ravel(), taps, size) == pytest.approx(expected.ravel(), rel=1e-5)
 
 
+def test_settling_follows_the_papers_equation():
+    model, rng = configure("gcal", size=24, density=24), np.random.default_rng(0)
+    inhibitory, taps = model.connect(24, gcal.INHIBITORY, rng), model.excitatory_taps()
+    drive, activity = rng.standard_normal(24**2, np.float32), np.zeros(24**2, np.float32)
+    for _ in range(16):
+        lateral = blurred(activity, taps, 24) - 1.4 * inhibitory.respond(activity)
+        activity = np.maximum(drive + lateral, 0)
+    assert inhibitory.settle(drive, taps, 1.4, 16) == pytest.approx(activity, rel=1e-3, abs=1e-3)
+
+
 @pytest.mark.parametrize(("variant", "low", "high"), [("gcl", 1, 1.3), ("al", 3.99, 4.01)])
 def test_gain_control_discounts_contrast(variant, low, high):
     model = configure("gcal", variant=variant)
