@@ -24,7 +24,6 @@ from .flaws import smoother
 from .frame import MAX_RESOLUTION
 from .specimen import Specimen
 
-_NOISE_MAPS = 24
 MAPS = 32
 FIRST_SEED = 1_000_000
 """Far from the seeds that people try, so that no subject meets itself."""
@@ -89,7 +88,7 @@ def grow(model: Model, maps: int = MAPS) -> Ensemble:
 @cache
 def blurred_noise() -> Ensemble:
     """The null hypothesis: each field is its own white noise under a Gaussian blur."""
-    rng, side = np.random.default_rng(FIRST_SEED), 150
+    rng, side = np.random.default_rng(FIRST_SEED), 96
     # Noise blurred by σ has the autocorrelation exp(-r² / 4σ²), which halves at 2σ·√(ln 2).
     sigma = MAX_RESOLUTION / (2 * np.sqrt(np.log(2)))
 
@@ -98,7 +97,7 @@ def blurred_noise() -> Ensemble:
         return np.asarray(weights @ rng.standard_normal((side, side), np.float32) @ weights.T)
 
     # Orientation gets more blur, as its similarity falls sooner than the complex field's.
-    scales = np.geomspace(0.5, 2, _NOISE_MAPS)
+    scales = np.geomspace(0.5, 2, MAPS)
     maps = (
         FeatureMap.from_polar(
             Sheet.grid((side, side)), noise(1.15) + 1j * noise(1.15), ocular_dominance=noise(scale)

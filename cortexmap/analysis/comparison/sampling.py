@@ -31,8 +31,8 @@ def measure(windows: Sequence[FeatureMap], statistics: Sequence[Statistic]) -> A
     """(window, statistic). Only a statistic that asks for a selectivity is weighted by it."""
     strengths, rows = set(strength_names()), []
     for window in windows:
-        fields = {name: one for name, one in window.fields.items() if name not in strengths}
-        whole, bare = Pattern(window), Pattern(FeatureMap(window.sheet, fields, angles="degrees"))
+        whole = Pattern(window)
+        bare = whole.unweighted()
         rows.append(
             [one.measure(whole if strengths & {*one.fields} else bare) for one in statistics]
         )

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...core import ORIENTATION, Array, FeatureMap, Table, kind_of
+from ...core import ORIENTATION, Array, FeatureMap, Table, kind_of, strength_names
 from ..field.pinwheels import find_zeros
 from ..grid.smoothing import local_mean, taper
 from .fractures import Fracture, fracture_quads, trace_fractures
@@ -47,7 +47,17 @@ class Pattern:
         self.features = features
         self.periodic = features.sheet.periodic
         self._similarities: dict[str, Array] = {}
+        self._scales: dict[str, float] = {}
         self._slopes: dict[str, Slopes] = {}
+
+    def unweighted(self) -> "Pattern":
+        """The same map without the strengths of its angles."""
+        fields = {n: one for n, one in self.features.fields.items() if n not in strength_names()}
+        features = FeatureMap(self.features.sheet, fields, angles="degrees")
+        bare = Pattern(features, self._half_distance_of)
+        # These never were weighted, so the two can share them.
+        bare._similarities, bare._scales = self._similarities, self._scales
+        return bare
 
     def similarity(self, name: str) -> Array:
         if name not in self._similarities:
@@ -57,11 +67,13 @@ class Pattern:
 
     def scale(self, name: str = "orientation") -> float:
         """The field's half distance, or half the frame if its similarity never halves."""
-        if self._half_distance_of:
-            half = self._half_distance_of(name) / self.features.sheet.pixel_size
-        else:
-            half = half_distance(self.similarity(name))
-        return half if np.isfinite(half) else max(self.features.sheet.shape) / 2
+        if name not in self._scales:
+            if self._half_distance_of:
+                half = self._half_distance_of(name) / self.features.sheet.pixel_size
+            else:
+                half = half_distance(self.similarity(name))
+            self._scales[name] = half if np.isfinite(half) else max(self.features.sheet.shape) / 2
+        return self._scales[name]
 
     def block_side(self, *names: str) -> float:
         """That of the blocks which an interval leaves out, for a measure of these fields."""

@@ -31,7 +31,7 @@ def similarity_by_lag(values: Array) -> Array:
         lines = lines[:: -(-len(lines) // MAX_LINES)]
         valid = np.isfinite(lines)
         sums[: lines.shape[1]] += _lagged_sums(np.where(valid, lines - mean, 0))
-        pairs[: lines.shape[1]] += np.rint(_lagged_sums(valid))
+        pairs[: lines.shape[1]] += _pairs(valid)
     covariance = sums / np.where(pairs > 0, pairs, np.nan)
     similarity: Array = covariance / (covariance[0] or np.nan)
     return similarity
@@ -40,6 +40,14 @@ def similarity_by_lag(values: Array) -> Array:
 def half_distance(similarity: Array) -> float:
     """The lag, in pixels, at which `similarity` first falls to one half; NaN if it never does."""
     return halving_distance(np.arange(1, len(similarity)), similarity[1:], chance=0)
+
+
+def _pairs(valid: Array) -> Array:
+    """At each lag, the pairs of valid pixels along the lines."""
+    if valid.all():
+        return len(valid) * np.arange(valid.shape[1], 0, -1)
+    pairs: Array = np.rint(_lagged_sums(valid))
+    return pairs
 
 
 def _lagged_sums(lines: Array) -> Array:
