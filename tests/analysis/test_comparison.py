@@ -1,36 +1,19 @@
-import runpy
-import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from measured_maps import blurred, power_law
+from measured_maps import blurred, power_law, white
+from rankings import by_model
 from scipy import ndimage
 
 from cortexmap.analysis.comparison import (
     Ensemble,
     compare,
     load_references,
-    sampling,
 )
-from cortexmap.analysis.comparison.animals import against_animals, animal_figures
-from cortexmap.analysis.comparison.frame import Frame
-from cortexmap.analysis.comparison.references import (
-    described,
-    grow,
-    model_ensembles,
-    read_bank,
-    variants,
-    write_bank,
-)
-from cortexmap.analysis.comparison.scoring import place
 from cortexmap.analysis.v1 import signature
-from cortexmap.core import CortexmapError, FeatureMap, Measure, Responses, Result, Sheet, UsageError
-from cortexmap.core.stats import holm
-from cortexmap.io import read
-from cortexmap.models import MODELS, configure, simulate
-
-REGROW = "Run: python -m cortexmap.analysis.comparison data/model_maps/MODEL.npz"
+from cortexmap.core import CortexmapError, FeatureMap, Responses, Result, Sheet
+from cortexmap.models import simulate
 
 
 @pytest.fixture(scope="module")
@@ -43,43 +26,9 @@ def patterns():
     return load_references(["ring", "rojer-schwartz", "swindale"])
 
 
-def by_model(result, column):
-    ranking = result.tables["ranking"]
-    return dict(zip(ranking["model"].tolist(), ranking[column].tolist(), strict=True))
-
-
 def part(features, rows, columns, **sheet):
     fields = {name: values[rows, columns] for name, values in features.fields.items()}
     return FeatureMap(Sheet.grid(next(iter(fields.values())).shape, **sheet), fields)
-
-
-def test_the_bank_was_grown_with_todays_models_and_defaults():
-    stored = [(one.name, one.parameters) for one in model_ensembles()]
-    current = [(name, described(model)) for name in MODELS for model in variants(name)]
-    assert stored == current, REGROW
-
-
-@pytest.mark.parametrize("name", MODELS)
-def test_a_fresh_map_is_ranked_with_its_own_model(name, references):
-    quicker = {"size": 56, "density": 32, "steps": 6000} if name == "gcal" else {}
-    features = simulate(name, seed=3, **quicker)
-    result = compare(features, against=references, analysis=Result(kind="v1"))
-    assert by_model(result, "verdict")[name] != "ruled out", REGROW
-    # Chaotic runs differ between processors, and about one map in fifty is ranked second.
-    assert list(by_model(result, "score")).index(name) <= name.startswith("som"), REGROW
-    if "orientation" in configure(name).features():
-        assert "ruled out" in by_model(result, "verdict").values()
-
-
-def test_the_bank_keeps_maps_to_a_byte(tmp_path):
-    grown = grow(configure("rojer-schwartz", size=64), 2)
-    write_bank([grown], tmp_path / "bank.npz")
-    (stored,) = read_bank(tmp_path / "bank.npz")
-    assert stored.parameters["size"] == 64
-    for before, after in zip(grown.members, stored.members, strict=True):
-        assert after.half_distances == before.half_distances
-        for name, values in before.features.fields.items():
-            assert np.abs(after.features.fields[name] - values).max() <= np.ptp(values) / 500
 
 
 def test_curl_rules_out_rojer_schwartz(patterns):
@@ -163,23 +112,6 @@ def test_a_model_gains_nothing_by_lacking_a_field():
     assert "no model that fits has ocular dominance" in result.settings["findings"][0]
 
 
-def test_further_maps_of_one_shape_reuse_the_samples_and_get_the_same_answer(monkeypatch):
-    against, sampled = load_references("ring"), []
-    first, second = (simulate("ring", size=128, seed=seed) for seed in (1, 2))
-    windows = Frame.ensemble_windows
-    monkeypatch.setattr(
-        Frame, "ensemble_windows", lambda *a, **k: sampled.append(1) or windows(*a, **k)
-    )
-    monkeypatch.setattr(sampling, "_kept", {})
-    alone = compare(second, against=against).to_record()
-    monkeypatch.setattr(sampling, "_kept", {})
-    compare(first, against=against)
-    assert sampled
-    sampled.clear()
-    assert compare(second, against=against).to_record() == alone
-    assert not sampled
-
-
 def test_noisy_scattered_units_are_compared_denoised(patterns):
     rng = np.random.default_rng(0)
     y, x = rng.uniform(0, 96, (2, 60_000))
@@ -244,46 +176,6 @@ def test_a_fit_that_blurred_noise_shares_is_called_weak(references):
     assert "weak" not in periodic.settings["findings"][0]
 
 
-def test_an_unusable_ensemble_costs_only_itself():
-    subject = simulate("ring", size=64)
-    small = Ensemble.of("small", [simulate("ring", size=24, seed=1)])
-    result = compare(subject, against=["ring", small, Ensemble.of("same", [subject])])
-    assert by_model(result, "score") == by_model(compare(subject, against="ring"), "score")
-    assert sum(note.startswith("Not compared: ") for note in result.notes) == 2
-    assert result.settings["findings"][0].endswith("Too few maps to judge: small, same.")
-    with pytest.raises(CortexmapError, match="has orientation, and the maps of miller-od do not"):
-        compare(subject, against="miller-od")
-
-
-def test_the_documented_command_grows_a_bank(tmp_path, monkeypatch):
-    monkeypatch.setattr("sys.argv", ["comparison", str(tmp_path / "ring.npz"), "--maps", "2"])
-    monkeypatch.delitem(sys.modules, "cortexmap.analysis.comparison.__main__", raising=False)
-    runpy.run_module("cortexmap.analysis.comparison", run_name="__main__")
-    assert [(one.name, len(one.members)) for one in read_bank(tmp_path / "ring.npz")] == [
-        ("ring", 2)
-    ]
-
-
-def test_twin_ensembles_cannot_be_told_apart():
-    twins = [
-        Ensemble.of(name, (simulate("ring", size=48, seed=seed) for seed in seeds))
-        for name, seeds in (("a", range(1, 13)), ("b", range(13, 25)))
-    ]
-    result = compare(simulate("ring", size=48), against=twins)
-    assert set(by_model(result, "verdict").values()) == {"cannot tell apart"}
-
-
-def test_one_large_map_is_an_ensemble_and_one_small_map_is_not():
-    subject = simulate("ring", size=96)
-    large = Ensemble.of("large", [simulate("ring", size=192, seed=1)])
-    used = compare(subject, against=[large]).settings["comparison"]["ensembles"]["large"]
-    assert used["independent_windows"] >= 8
-    with pytest.raises(CortexmapError, match="Simulate 8 or more"):
-        compare(subject, against=[Ensemble.of("small", [simulate("ring", size=32, seed=1)])])
-    with pytest.raises(CortexmapError, match="only the subject itself"):
-        compare(subject, against=[Ensemble.of("same", [subject])])
-
-
 def test_a_new_statistic_enters_the_scorecard(monkeypatch):
     added = signature.Statistic("bias", ("orientation",), lambda one: abs(one.polar.mean()))
     monkeypatch.setattr(signature, "STATISTICS", [*signature.STATISTICS, added])
@@ -314,65 +206,27 @@ def test_a_constant_field_is_left_out_and_rules_nothing_out():
     assert "Fields left out of the comparison: ocular_dominance." in result.notes
 
 
-def test_an_unknown_name_lists_the_choices():
-    with pytest.raises(UsageError, match=r"'swindle'.*swindale.*ferret"):
-        load_references(["swindle"])
+def test_the_turning_of_a_learned_map_rules_out_filtered_noise(patterns):
+    learned = load_references("som").ensembles[0].members[0].features
+    card = compare(learned, against=patterns).tables["scorecard"]
+    (p,) = card["p"][(card["ensemble"] == "ring") & (card["measure"] == "turning_spread")]
+    assert p < 0.01
 
 
-def test_members_are_ruled_out_as_often_as_alpha_says():
-    rng = np.random.default_rng(0)
-    options = {"independent": 12, "floors": 0, "rooted": False, "tested": True}
-    places = [place(one[0], one[1:], **options) for one in rng.normal(size=(2000, 13, 6))]
-    assert np.mean([one.p.min() < 0.05 for one in places]) == pytest.approx(0.05, abs=0.015)
+@pytest.mark.parametrize("name", ["ring", "swindale", "rojer-schwartz"])
+def test_binned_or_smoothed_angles_do_not_rule_out_their_model(name, patterns):
+    grown = simulate(name, size=128, seed=6)
+    smoothed = ndimage.gaussian_filter(grown.encoded("orientation", weighted=False), 1.5)
+    for angles in grown.fields["orientation"] // 22.5 * 22.5, np.angle(smoothed, deg=True) / 2:
+        result = compare(FeatureMap(grown.sheet, {"orientation": angles % 180}), against=patterns)
+        assert by_model(result, "verdict")[name] != "ruled out"
 
 
-def test_a_measure_that_repeats_another_adds_little_to_the_score():
-    samples = np.random.default_rng(0).normal(size=(500, 2))
-    options = {"independent": 500, "floors": 0, "rooted": False, "tested": True}
-    apart, twice = (place(np.full(2, 3.0), one, **options) for one in (samples, samples[:, [0, 0]]))
-    assert twice.score == pytest.approx(apart.score / np.sqrt(2), rel=0.1)
-
-
-def test_holm():
-    corrected = holm(np.array([0.04, np.nan, 0.01, 0.03]))
-    assert corrected == pytest.approx([0.06, np.nan, 0.03, 0.06], nan_ok=True)
-
-
-def analysis(sheet="cortex", kind="v1", length_unit="mm", **values):
-    measures = {name: Measure(value=value) for name, value in values.items()}
-    return Result(kind=kind, sheet=sheet, length_unit=length_unit, measures=measures)
-
-
-def test_one_map_is_judged_by_the_scatter_of_its_area():
-    def z(area, **more):
-        found = analysis(
-            pinwheel_density=4.2, pinwheel_count=4.2 * area, column_spacing=0.7, **more
-        )
-        table = against_animals(found, ["ferret"]).tables["animals"]
-        return dict(zip(table["measure"], table["z"], strict=True))
-
-    assert z(12.5)["pinwheel_density"] == pytest.approx(1.05 / 0.6, rel=0.02)
-    assert z(1000)["pinwheel_density"] == pytest.approx(1.05 / 0.32)
-    assert z(12.5)["column_spacing"] == pytest.approx(-2, abs=0.05)
-    assert "column_spacing" not in z(12.5, length_unit="px")
-    assert all(figure["source"] for figure in animal_figures())
-
-
-def test_the_ferret_rules_out_rojer_schwartz_by_curl(real_data, references):
-    ferret = read(real_data / "maps/smith2018_ferret/OP_MAP.mat").sheets["cortex"]
-    result = compare(ferret, against=references)
-    assert by_model(result, "ruled_out_by")["rojer-schwartz"].startswith("curl_share")
-    animals = result.tables["animals"]
-    (row,) = np.flatnonzero(
-        (animals["species"] == "ferret") & (animals["measure"] == "pinwheel_density")
-    )
-    assert 0.5 < (animals["high"][row] - animals["mean"][row]) / 1.96 < 0.7
-
-
-def test_the_ferrets_three_files_get_one_verdict(real_data, references):
-    names = "OP_MAP.mat", "derived_fig2a.npz", "fig2a_polar_lossless.png"
-    results = [
-        compare(real_data / "maps/smith2018_ferret" / one, against=references) for one in names
-    ]
-    angles, *others = (by_model(one, "verdict") for one in results)
-    assert others == [angles, angles]
+def test_white_noise_on_a_coarse_map_leaves_its_unit_of_length_and_its_model():
+    grown, against = simulate("miller", size=32, seed=7), load_references("miller")
+    polar, half = grown.polar(), compare(grown, against=against).measures["half_distance"].value
+    for rng in np.random.default_rng(7).spawn(3):
+        noisy = FeatureMap.from_polar(grown.sheet, polar + polar.std() / 2 * white(rng, (32, 32)))
+        result = compare(noisy, against=against)
+        assert result.measures["half_distance"].value == pytest.approx(half, rel=0.2)
+        assert by_model(result, "verdict")["miller"] != "ruled out"

@@ -24,39 +24,56 @@ _LIGHT_GRAIN = 4.0
 class Flaws:
     """Those of one imagined experiment. Lengths are in half distances."""
 
+    resolution: float
+    """Samples to a half distance, in the windows that are spoiled."""
+    rng: np.random.Generator
     blur: float
     noise: float
     grain: float
     unevenness: float
     power: float
-    resolution: float
-    """Samples to a half distance, in the windows that are spoiled."""
-    rng: np.random.Generator
+    weighted: bool
+    """Whether the blur acts on the signal, as optics do, or on the angles alone."""
 
     @classmethod
-    def draw(cls, rng: np.random.Generator, resolution: float) -> Self:
-        blur, noise, unevenness = rng.uniform(0, [MAX_BLUR, MAX_NOISE, MAX_UNEVENNESS]).tolist()
-        grain, power = np.exp(rng.uniform(*np.log([GRAINS, POWERS]).T)).tolist()
-        return cls(blur, noise, grain, unevenness, power, resolution, rng)
+    def draw(cls, rng: np.random.Generator, resolution: float, count: int) -> list[Self]:
+        """A Latin hypercube, so that a few experiments reach both ends of every range."""
+        strata = rng.permuted(np.tile(np.arange(count), (6, 1)), axis=1)
+        shares = (strata + rng.random(strata.shape)) / count
+        blur, noise, unevenness, grain, power, coin = shares
+        columns = (
+            blur * MAX_BLUR,
+            noise * MAX_NOISE,
+            GRAINS[0] * (GRAINS[1] / GRAINS[0]) ** grain,
+            unevenness * MAX_UNEVENNESS,
+            POWERS[0] * (POWERS[1] / POWERS[0]) ** power,
+            coin < 0.5,
+        )
+        return [
+            cls(resolution, rng, *row) for row in zip(*map(np.ndarray.tolist, columns), strict=True)
+        ]
 
     def spoil(self, values: Array, kind: FieldKind, later_blur: float) -> Array:
         """An encoded, blurred field with the other flaws. `later_blur` is what a subject gets."""
         shape, known = values.shape, values[np.isfinite(values)]
-        grain = float(np.hypot(self.grain, later_blur))
-        noise = self._smooth(shape, grain)
+        noise = self._smooth(shape, self.grain, later_blur)
         if kind.period:
-            noise = (noise + 1j * self._smooth(shape, grain)) / 2**0.5
+            noise = (noise + 1j * self._smooth(shape, self.grain, later_blur)) / 2**0.5
         spread = float(known.std()) if known.size else 0
-        strength: float = spread * self.noise**0.5 * self.grain / grain
-        values = values + noise * strength
+        values = values + noise * float(spread * self.noise**0.5)
         if kind.period or kind.signed:
             light = np.exp(self.unevenness * self._smooth(shape, _LIGHT_GRAIN))
             values *= light * np.maximum(np.abs(values), 1e-12) ** (self.power - 1)
         return values
 
-    def _smooth(self, shape: tuple[int, ...], grain: float) -> Array:
-        """Noise of variance 1."""
-        down, across = (smoother(side, grain * self.resolution) for side in shape)
+    def _smooth(self, shape: tuple[int, ...], grain: float, blur: float = 0) -> Array:
+        """Noise whose variance was 1 before the `blur`."""
+        along = {side: smoother(side, grain * self.resolution) for side in shape}
+        # On the grid itself, where a blur of under a sample removes little of white noise.
+        for side in along if blur else ():
+            kernel = smoother(side, blur * self.resolution)
+            along[side] = kernel / kernel.sum(axis=1, keepdims=True) @ along[side]
+        down, across = (along[side] for side in shape)
         smooth: Array = down @ self.rng.standard_normal(shape, np.float32) @ across.T
         return smooth
 

@@ -17,7 +17,7 @@ MAX_RESOLUTION = 2.5
 MAX_SIDE = 128
 MIN_SIDE = 4
 SUBJECT_WINDOWS = 9
-ENSEMBLE_WINDOWS = 48
+ENSEMBLE_WINDOWS = 32
 MIN_INDEPENDENT = 8
 """Windows that do not overlap. Fewer say too little about an ensemble's scatter."""
 MIN_SHRUNK_SIDE = 6
@@ -110,11 +110,11 @@ class Frame:
         flawed: bool,
     ) -> list[FeatureMap]:
         """Windows at random places, with the fields and the gaps of the subject's own."""
-        windows = []
-        for draw in range(self._draws(ensemble)):
+        windows, count = [], self._draws(ensemble)
+        experiments = Flaws.draw(rng, self.resolution, count) if flawed else [None] * count
+        for draw, flaws in enumerate(experiments):
             member, model = ensemble.members[draw % len(ensemble.members)], like[draw % len(like)]
             corner = tuple(rng.integers(0, self._room(member), endpoint=True).tolist())
-            flaws = Flaws.draw(rng, self.resolution) if flawed else None
             window = self._window(member, corner, model.fields, flaws)
             for name, values in window.fields.items():
                 values[np.isnan(model.fields[name])] = np.nan

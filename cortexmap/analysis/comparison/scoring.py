@@ -197,8 +197,8 @@ class Judge:
         return windows, values
 
     def _applies(self, statistic: Statistic) -> bool:
-        filtered_away = statistic.of_detail and self.subject.denoised
-        return not filtered_away and (self.strengths or not statistic.of_strength)
+        lost = statistic.of_detail and self.subject.noisy
+        return not lost and (self.strengths or not statistic.of_strength)
 
     def _floors(self, found: Evidence, rooted: Array, independent: int) -> Array:
         """The scatter that these few windows could have missed.

@@ -13,7 +13,7 @@ from ...core import Array, FeatureMap, Sheet, SheetData, kind_of, strength_names
 from ...measures.geometry.pattern import Pattern
 from ...measures.geometry.similarity import half_distance
 from ..v1.signature import FIELDS
-from ..v1.subject import Subject
+from ..v1.subject import MAX_NOISE_SHARE, Subject
 from .flaws import Flaws
 
 RULERS = ("orientation", "ocular_dominance")
@@ -21,6 +21,8 @@ RULERS = ("orientation", "ocular_dominance")
 BLUR = 0.2
 """In half distances. Every map gets it once, so that detail finer than any model's is ignored."""
 _LOBES = 3
+_LEAST_SIGNAL = 0.5
+"""As a share of the variance. A field with less is more noise than map."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +33,8 @@ class Specimen:
     half_distances: dict[str, float]
     """In pixels, for each of `RULERS` that has one."""
     blurred: bool = False
-    denoised: bool = False
+    noisy: bool = False
+    """Whether its finest detail is white noise, or was filtered away with that."""
 
     @classmethod
     def of(cls, data: SheetData | Subject) -> Self:
@@ -39,14 +42,17 @@ class Specimen:
         rulers = [name for name in RULERS if name in subject.features.fields]
         denoised = any(map(subject.needs_denoising, rulers))
         features = subject.smooth if denoised else subject.grid
-        halves = {
-            name: subject.half_distance(name) / features.sheet.pixel_size
-            for name in rulers
-            if name in features.fields
-        }
+        halves, rough = {}, False
+        for name in filter(features.fields.__contains__, rulers):
+            pattern = subject.least_filtered(name)
+            # White noise can halve it, and the map would get far less blur than the models' do.
+            signal = _signal_share(pattern.similarity(name))
+            half = half_distance(pattern.similarity(name) / signal)
+            halves[name] = half * pattern.features.sheet.pixel_size / features.sheet.pixel_size
+            rough |= signal < 1 - MAX_NOISE_SHARE
         names = subject.features.fields
         own = [name for name in names if name in strength_names() or not subject.by_layout(name)]
-        return cls(_upright(features, own), _known(halves), denoised=denoised)
+        return cls(_upright(features, own), _known(halves), noisy=denoised or rough)
 
     @classmethod
     def of_clean(cls, features: FeatureMap) -> Self:
@@ -96,7 +102,7 @@ class Specimen:
         source = FeatureMap(Sheet(self.features.sheet.mask[rows, columns]), part, angles="degrees")
         sampled: dict[str, Array] = {}
         for name in sorted(part.keys() - strength_names()):
-            values = source.encoded(name)
+            values = source.encoded(name, weighted=not flaws or flaws.weighted)
             valid = np.isfinite(values)
             values = down @ np.where(valid, values, 0) @ across.T
             if not valid.all():
@@ -108,6 +114,13 @@ class Specimen:
         return FeatureMap(
             Sheet.grid(shape), {name: sampled[name] for name in sorted(fields)}, angles="degrees"
         )
+
+
+def _signal_share(similarity: Array) -> float:
+    """White noise lifts lag 0 above the line through the next two."""
+    if similarity.size < 3 or not similarity[1] > similarity[2] > 0:
+        return 1
+    return float(np.clip(2 * similarity[1] - similarity[2], _LEAST_SIGNAL, 1))
 
 
 def _known(halves: dict[str, float]) -> dict[str, float]:

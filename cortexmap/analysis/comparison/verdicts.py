@@ -148,10 +148,11 @@ def left_out(
             "The distribution of selectivity was left out, as a tuning index is not on the scale "
             "of a model's selectivity."
         )
-    if specimen.denoised:
+    if specimen.noisy:
         notes.append(
-            "The map is noisy or scattered, so it was compared denoised, and without "
-            "fractures and the distribution of selectivity, which the filter changes."
+            "The map is noisy or scattered, so it was denoised if it is finely enough sampled, and "
+            "compared without fractures, the spread of its turning and the distribution of "
+            "selectivity, which noise and filters change."
         )
     return notes
 

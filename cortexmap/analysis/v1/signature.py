@@ -41,7 +41,7 @@ class Statistic:
         Whether it depends on the scale on which the strength of a preference is given. It then
         helps to rank the models, but rules none out.
     of_detail : bool
-        Whether it reads detail that denoising removes.
+        Whether it reads detail that white noise fakes and denoising removes.
     of_counts : bool
         Whether it counts rare things. Its square root is then tested, whose scatter is even.
     """
@@ -80,6 +80,15 @@ def _fractures(pattern: Pattern) -> float:
 
 def _linear_zones(pattern: Pattern) -> float:
     return _ratio(pattern.linear_zones().sum(), pattern.quads.sum())
+
+
+def _turning_spread(pattern: Pattern) -> float:
+    """How unevenly orientation changes: the standard deviation of log(1 + rate / mean rate).
+
+    The logarithm tames the pinwheels, and the 1 the terraces of a map with few angles.
+    """
+    rates = np.abs(pattern.turning[pattern.quads])
+    return float(np.log1p(rates / rates.mean()).std()) if rates.any() else np.nan
 
 
 def _of_band(measure: Callable[[Raster, float], float], pattern: Pattern) -> float:
@@ -124,6 +133,7 @@ def _statistics() -> Iterator[Statistic]:
     yield Statistic("singularity_density", angle, _singularities, of_counts=True)
     yield Statistic("fracture_share", angle, _fractures, of_detail=True, of_counts=True)
     yield Statistic("linear_zone_share", angle, _linear_zones, of_counts=True)
+    yield Statistic("turning_spread", angle, _turning_spread, of_detail=True)
     yield Statistic("curl_share", angle, lambda pattern: pattern.curl().share)
     yield Statistic("active_modes_octaves", angle, partial(_of_band, _modes))
     yield Statistic("sixfold_order", angle, partial(_of_band, _sixfold))
