@@ -24,8 +24,8 @@ def import_file(
         Path,
         typer.Argument(
             metavar="FILE",
-            help="NumPy, MATLAB, HDF5, netCDF, NWB, TIFF, torch, safetensors, a table, "
-            "a workbook or a picture.",
+            help="NumPy, MATLAB, HDF5, netCDF, NWB, TIFF, torch, safetensors, GIFTI, NIfTI, "
+            "MGZ, a table, a workbook or a picture.",
             show_default=False,
         ),
     ],

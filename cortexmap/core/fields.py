@@ -102,6 +102,8 @@ _DECLARED = (
 )
 FIELD_KINDS = {kind.name: kind for kind in _DECLARED}
 ORIENTATION = FIELD_KINDS["orientation"]
+T_MAP = "t:"
+"""Starts the name of a field that holds a contrast's t values, as in ``t:faces``."""
 
 
 def kind_of(name: str) -> FieldKind:

@@ -64,6 +64,9 @@ class Sheet(Summarized):
         For a network's channels at each of several image positions, the axes that the units'
         numbers run over, slowest first: ``"channel 128, place 28, place 28"``. A stack starts with
         ``layer``. A sheet that is cut to another number of units loses it.
+    areas : ndarray, optional
+        For scattered units, the area of cortex that each stands for, in `length_unit` squared.
+        A flattened surface needs them, as its positions are stretched.
     """
 
     mask: Array
@@ -75,6 +78,7 @@ class Sheet(Summarized):
     seams: tuple[float, ...] = ()
     lateral_range: float | None = None
     tiling: str = ""
+    areas: Array | None = None
 
     def __post_init__(self) -> None:
         if not (isinstance(self.pixel_size, Real) and 0 < self.pixel_size < np.inf):
@@ -99,6 +103,10 @@ class Sheet(Summarized):
             raise CortexmapError(
                 f"There are {len(self.positions)} positions, but the mask has shape {self.shape}."
             )
+        if self.areas is not None and (
+            self.is_grid or self.areas.shape != self.shape or not (self.areas[self.mask] >= 0).all()
+        ):
+            raise CortexmapError("`areas=` needs scattered units, and 0 or more for each of them.")
 
     def _to_millimeters(self) -> None:
         """The unit is renamed too, so a copy or a stored sheet is not converted again."""
@@ -109,6 +117,8 @@ class Sheet(Summarized):
             seams=tuple((np.ravel(self.seams) * float(scale)).tolist()),
             lateral_range=None if reach is None else float(reach) * scale,
         )
+        if self.areas is not None:
+            vars(self)["areas"] = as_numbers(self.areas, "The array of areas") * float(scale) ** 2
         if self.positions is None:
             vars(self)["pixel_size"] = float(self.pixel_size) * scale
         else:
@@ -167,6 +177,7 @@ class Sheet(Summarized):
         seams: Sequence[float] = (),
         lateral_range: float | None = None,
         tiling: str = "",
+        areas: ArrayLike | None = None,
     ) -> Self:
         """Units at any positions. One without a finite position is masked.
 
@@ -176,7 +187,7 @@ class Sheet(Summarized):
             One position for each unit, in `length_unit`.
         mask : array_like, optional
             True for a valid unit. NaN and masked entries count as False.
-        length_unit, periodic, origin, seams, lateral_range, tiling
+        length_unit, periodic, origin, seams, lateral_range, tiling, areas
             As for `Sheet`.
 
         Returns
@@ -193,7 +204,7 @@ class Sheet(Summarized):
         if mask is not None:
             placed &= _as_mask(cls(placed, positions).aligned(mask, "The mask"))
         options = length_unit, periodic, origin, tuple(seams), lateral_range, tiling
-        return cls(placed, positions, 1.0, *options)
+        return cls(placed, positions, 1.0, *options, None if areas is None else np.asarray(areas))
 
     @property
     def is_grid(self) -> bool:
@@ -282,6 +293,8 @@ class Sheet(Summarized):
         unit = {"units": self.length_unit}
         if len(dimensions) == 1:
             places = {"x": (dimensions, self.x, unit), "y": (dimensions, self.y, unit)}
+            if self.areas is not None:
+                places["unit_area"] = dimensions, self.areas, {"units": f"{self.length_unit}2"}
             return places | {"mask": (dimensions, self.mask.ravel())}
         y, x = (np.arange(side) * self.pixel_size for side in self.shape)
         return {"y": ("y", y, unit), "x": ("x", x, unit), "mask": (dimensions, self.mask)}

@@ -88,7 +88,7 @@ def place_units(
         notes.append("The pixels are oblong, so each is listed at its own x and y.")
         y, x = np.indices(valid.shape).astype(float)
     x, y, valid = x.ravel() * width, y.ravel() * height, valid.ravel()
-    if lattice := _lattice(x, y, least_filled=1 if options.periodic else 0.5):
+    if not options.surface and (lattice := _lattice(x, y, 1 if options.periodic else 0.5)):
         step, places = float(lattice.step[1]), lattice.index
         mask = np.zeros(lattice.shape, bool)
         mask.flat[places] = valid

@@ -14,13 +14,14 @@ from ...core import (
     FieldKind,
     UsageError,
 )
-from ...core.fields import strength_names
+from ...core.fields import T_MAP, strength_names
 from ...core.limits import MAX_UNITS, check_size
 from .geometry import place_units
 from .masks import read_mask, without_background
 from .names import feature_names
 from .options import ImportOptions, argument
 from .scales import OF_MOTION, as_drawn, folded, map_angles, preferred_frequencies, signed
+from .t_maps import read_t_map
 from .variables import Roles, Variable, listing, shape_text
 
 
@@ -32,17 +33,22 @@ def build_map(
     if empty and (set(names) - set(empty)) & set(feature_names()):
         notes.append(f"Empty columns are left out: {listing(roles[name] for name in empty)}.")
         names = [name for name in names if name not in empty]
+    t_maps = [name for name in roles if name.startswith(T_MAP)]
+    names += t_maps
     present = {name: _colors_last(roles[name]) for name in names}
     shape = _common_shape(present, placed="x" in roles)
     mask = read_mask(roles, shape, options)
     fields: dict[str, Array] = {}
     for name, variable in present.items():
-        fields |= _read_field(FIELD_KINDS[name], variable, mask, options, notes)
+        if name in t_maps:
+            fields[name] = _require_values(read_t_map(variable, mask, options, notes), variable)
+        else:
+            fields |= _read_field(FIELD_KINDS[name], variable, mask, options, notes)
     if "direction" in fields and "orientation" not in fields and options.orientation != "none":
         fields |= _from_directions(fields["direction"], roles["direction"].name, options, notes)
     if "x" in roles and (angles := roles.get("orientation") or roles.get("direction")):
         _refuse_long_table(angles, roles)
-    features = [fields[name] for name in feature_names() if name in fields]
+    features = [fields[name] for name in (*feature_names(), *t_maps) if name in fields]
     valid = mask & np.logical_or.reduce([np.isfinite(values) for values in features])
     if not valid.any():
         raise CortexmapError("No unit is left with a value. Check `mask=` and `background=`.")

@@ -25,24 +25,24 @@ def mask_terms(options: ImportOptions) -> list[tuple[str, list[str], bool]]:
     texts = [
         term.strip()
         for text in options.mask or ()
-        for term in ([text] if _is_file(text) else re.split(r",(?![^[]*\])", text))
+        for term in ([text] if is_file(text) else re.split(r",(?![^[]*\])", text))
     ]
     terms = []
     for text in texts:
         whole = text.removeprefix("~")
-        name, _, labels = (whole, "", "") if _is_file(whole) else whole.partition("=")
+        name, _, labels = (whole, "", "") if is_file(whole) else whole.partition("=")
         terms.append((name, labels.split("|") if labels else [], whole != text))
     return [term for term in terms if term[0] != "none"]
 
 
-def _is_file(text: str) -> bool:
+def is_file(text: str) -> bool:
     path = Path(text.removeprefix("~")[:255])
     return bool(path.suffix) and path.is_file()
 
 
 def _is_roi(name: str) -> bool:
     with naming(Path(name)):
-        return _is_file(name) and format_of(Path(name)) == ROI
+        return is_file(name) and format_of(Path(name)) == ROI
 
 
 def named_mask(variables: Sequence[Variable], options: ImportOptions, notes: list[str]) -> Roles:
@@ -51,7 +51,7 @@ def named_mask(variables: Sequence[Variable], options: ImportOptions, notes: lis
     for name, labels, inverted in mask_terms(options):
         if _is_roi(name):
             continue
-        if _is_file(name):
+        if is_file(name):
             with opened(Path(name), notes) as others:
                 arrays = [other for other in others if other.axes]
                 mask = arrays[0] if len(arrays) == 1 else find(others, "mask", "`mask=`")

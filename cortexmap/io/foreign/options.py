@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from ...core import FIELD_KINDS
+from ...core.fields import T_MAP
 from ...core.layouts import AXES_HELP, LAYOUT_HELP, Axes
 from ...core.parameters import Parameters
 from .names import feature_names, parse_pixel_size, parse_unit
@@ -29,8 +30,8 @@ class ImportOptions(Parameters):
     color: str | None = _option("Likewise, growing with the preference for color.")
     field: list[str] | None = _option("Any other field, as in retinotopy_x=azimuth. Repeatable.")
     mask: list[str] | None = _option(
-        "An array, picture or ImageJ ROI, nonzero where units count. ~NAME inverts it, and "
-        "NAME=3 takes one label. Repeatable: a unit must pass all."
+        "An array, picture, ImageJ ROI or label file, nonzero where units count. ~NAME inverts it, "
+        "and NAME=3 or NAME=FFC|V8 takes labels. Repeatable: a unit must pass all."
     )
     x: str | None = _option("The units' horizontal positions.")
     y: str | None = _option("The units' vertical positions.")
@@ -41,8 +42,16 @@ class ImportOptions(Parameters):
         "A stack of images, a matrix, or columns (A,B,C or FIRST..LAST or 'r_*')."
     )
     kind: str | None = _option(
-        "What a lone array or picture holds: responses, or a field such as ocular-dominance."
+        "What a lone array or picture holds: responses, t, or a field such as ocular-dominance."
     )
+
+    t_map: list[str] | None = _option(
+        "A finished t map, as ARRAY or NAME=ARRAY. For a surface or a volume, ARRAY may be a "
+        "further file. Repeatable."
+    )
+    surface: Path | None = _option("The flat mesh on whose vertices the values lie.")
+    folded: Path | None = _option("The same mesh as it lies in the head, which gives the areas.")
+    slice: str | None = _option("One slice of a volume, as k=12: i, j or k, counted from 0.")
 
     layers: str | None = _option("A network's activations, as A,B. Each becomes a sheet.")
     layout: Literal["channels", "tiles"] | None = _option(f"For activations. {LAYOUT_HELP}")
@@ -115,7 +124,7 @@ class ImportOptions(Parameters):
     def _joined(cls, names: object) -> object:
         return ",".join(names) if isinstance(names, list | tuple) else names
 
-    @field_validator("mask", "field", mode="before")
+    @field_validator("mask", "field", "t_map", mode="before")
     @classmethod
     def _as_list(cls, value: object) -> object:
         if isinstance(value, Mapping):
@@ -133,7 +142,7 @@ class ImportOptions(Parameters):
     @field_validator("kind")
     @classmethod
     def _is_a_kind(cls, text: str | None) -> str | None:
-        kinds = [name.replace("_", "-") for name in (*feature_names(), "responses")]
+        kinds = [name.replace("_", "-") for name in (*feature_names(), "responses", "t")]
         if text is not None and text.replace("_", "-") not in kinds:
             raise ValueError(f"it must be one of {', '.join(kinds)}")
         return text
@@ -165,6 +174,7 @@ class ImportOptions(Parameters):
 
 def argument(role: str, value: str = "") -> str:
     """How a message writes the argument that names the variable for `role`."""
+    role = "t_map" if role.startswith(T_MAP) else role
     if role in ImportOptions.model_fields:
         return f"`{role}={value!r}`" if value else f"`{role}=`"
     pair = f"{role}={value or 'NAME'}"

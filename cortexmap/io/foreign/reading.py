@@ -12,6 +12,7 @@ from ...core.layouts import Axes
 from ..contents import Contents, Provenance
 from ..paths import PathLike, paths_in
 from .activations import are_activations, build_layers
+from .brain import flattened, is_brain
 from .formats import TENSORS, format_of, naming, read_variables
 from .geometry import split_positions
 from .maps import build_map
@@ -41,6 +42,10 @@ def read_foreign(
     positions: PathLike | None = None,
     responses: str | None = None,
     kind: str | None = None,
+    t_map: Mapping[str, PathLike] | Sequence[str] | None = None,
+    surface: PathLike | None = None,
+    folded: PathLike | None = None,
+    slice: str | None = None,
     layers: str | Sequence[str] | None = None,
     layout: Literal["channels", "tiles"] | None = None,
     axes: Axes | None = None,
@@ -76,7 +81,8 @@ def read_foreign(
     Parameters
     ----------
     path
-        A NumPy, MATLAB, HDF5, netCDF, NWB, TIFF or torch file, a picture, a table or a workbook.
+        A NumPy, MATLAB, HDF5, netCDF, NWB, TIFF, torch, GIFTI, NIfTI or MGZ file, a picture, a
+        table or a workbook.
     orientation, selectivity, direction, ocular_dominance, spatial_frequency, color
         The array or column that holds this field, or a part such as ``"maps[:, :, 0]"``. Left
         out, it is found by its name; ``"none"`` turns that off, as for every name below.
@@ -90,7 +96,15 @@ def read_foreign(
     responses
         A stack of images, a matrix, or columns (``"a,b,c"``, ``"a..c"`` or ``"r_*"``).
     kind
-        What a lone array or picture holds: ``"responses"``, or a field's name.
+        What a lone array or picture holds: ``"responses"``, ``"t"``, or a field's name.
+    t_map
+        Finished t maps, as ``"t_faces"`` or ``{"faces": "column"}``. Each becomes a field such as
+        ``t:faces``. For a surface or a volume, a further file may stand for the column.
+    surface, folded
+        For values on vertices: the flat mesh, which places them, and the folded one, which gives
+        their areas. `mask` may then be a label file, as in ``"parcels.label.gii=FFC|V8"``.
+    slice
+        One slice of a volume, as ``"k=12"``: the voxel axis i, j or k, counted from 0.
     layers, layout, axes
         For a network's activations: the arrays, each of which becomes a sheet, and their layout
         and axes as for `load_network`. `positions` may then name a file or a folder.
@@ -171,6 +185,7 @@ def read_foreign(
     inferred = list(dict.fromkeys(note for data in sheets.values() for note in data.notes))
     name = os.fsencode(source.path.name).decode(errors="replace")
     masks = [term[0] for term in mask_terms(options)]
+    masks += [text.partition("=")[2] for text in options.t_map or ()]
     inputs = tuple(Path(file).absolute() for file in paths_in([source.path, stated, masks]))
     return Contents(sheets, Provenance(name, stated | {"inferred": inferred}, inputs=inputs))
 
@@ -179,6 +194,9 @@ def interpret(
     variables: Sequence[Variable], options: ImportOptions, notes: list[str], *, glance: bool = False
 ) -> dict[str, SheetData]:
     """The sheets that the variables describe, each with `notes` and what was inferred of it."""
+    areas = None
+    if is_brain(variables, options):
+        variables, options, areas = flattened(variables, options, notes)
     listed = listed_stimuli(variables, options)
     variables = [variable for variable in variables if variable not in listed]
     if options.cell_table:
@@ -198,7 +216,8 @@ def interpret(
             raise UsageError("`stimuli=` labels responses, but a map was found. Give `responses=`.")
         else:
             data = build_map(roles, variables, options, notes)
-        return replace(data, notes=tuple(notes))
+        placed = data.sheet if areas is None else replace(data.sheet, areas=areas)
+        return replace(data, sheet=placed, notes=tuple(notes))
 
     if options.split in (None, "none"):
         return {"cortex": sheet(variables, list(notes))}

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 
 from ...core import FIELD_KINDS, UsageError
+from ...core.fields import T_MAP
 from .masks import named_mask, nonzero
 from .names import feature_names, find, is_preference, label_by_name, role_by_name, role_names
 from .options import ImportOptions, argument
+from .t_maps import told_t_maps, with_t_maps
 from .tables.responses import numbered_columns, response_columns, side_by_side
 from .variables import Roles, Variable, few, listing
 
@@ -26,6 +28,15 @@ def assign_roles(variables: Sequence[Variable], options: ImportOptions, notes: l
         roles = {role: variable for role, variable in roles.items() if role not in ("x", "y")}
     elif "x" in roles and "y" in roles:
         roles.pop("positions", None)
+    roles = with_t_maps(roles, _free(variables, roles), options)
+    if any(role.startswith(T_MAP) for role in roles):
+        # Beside t maps, only the fields that were asked for are read.
+        unasked = {*FIELD_KINDS, *_OF_ROWS, "responses"} - told
+        roles = {role: item for role, item in roles.items() if role not in unasked}
+        if "responses" in roles or options.stimuli:
+            raise UsageError("A file gives either t maps or responses. Leave out one of them.")
+        _report(variables, roles, told, notes)
+        return roles
     kind = options.kind and options.kind.replace("-", "_")
     if kind and kind not in roles and len(guessed := set(_features(roles)) - told) == 1:
         roles[kind] = roles.pop(guessed.pop())
@@ -73,7 +84,7 @@ def _report(variables: Sequence[Variable], roles: Roles, told: set[str], notes: 
 
 
 def _as_told(variables: Sequence[Variable], options: ImportOptions, notes: list[str]) -> Roles:
-    roles = named_mask(variables, options, notes)
+    roles = named_mask(variables, options, notes) | told_t_maps(variables, options)
     for role in role_names():
         if role == "mask" or (text := options.name_of(role)) is None or text == "none":
             continue

@@ -38,7 +38,7 @@ FORMAT_VERSION = 1
 _BARE_DIMENSION = b"This is a netCDF dimension but not a netCDF variable"
 _AXES = ("stimulus", "step", "unit", "y", "x", "input_y", "input_x")
 """In the order in which we store them."""
-_GEOMETRY = ("x", "y", "mask")
+_GEOMETRY = ("x", "y", "mask", "unit_area")
 
 
 def read_ours(path: PathLike) -> Contents:
@@ -221,7 +221,7 @@ def _read_sheet(path: PathLike, group: Any, stimuli: Table) -> SheetData:
 def _read_geometry(path: PathLike, group: Any) -> tuple[Sheet, list[str]]:
     """The sheet, and notes on how an edit has changed it. Its coordinates have the last word."""
     check_size(f"The sheet {group.name}", group["mask"].size, MAX_UNITS, "units")
-    x, y, mask = (np.asarray(_Stored(path, group[name])) for name in _GEOMETRY)
+    x, y, mask = (np.asarray(_Stored(path, group[name])) for name in _GEOMETRY[:3])
     options: dict[str, Any] = {
         "length_unit": _attribute(group, "length_unit"),
         "periodic": bool(_attribute(group, "periodic")),
@@ -232,7 +232,8 @@ def _read_geometry(path: PathLike, group: Any) -> tuple[Sheet, list[str]]:
     }
     mask = mask > 0
     if "grid_shape" not in group.attrs:
-        return Sheet.scattered(x, y, mask=mask, **options), []
+        areas = np.asarray(_Stored(path, group["unit_area"])) if "unit_area" in group else None
+        return Sheet.scattered(x, y, mask=mask, areas=areas, **options), []
     shape, step = tuple(group.attrs["grid_shape"].tolist()), _attribute(group, "pixel_size")
     if mask.ndim == 2:
         return _read_image(path, x, y, mask, (shape, step), options)

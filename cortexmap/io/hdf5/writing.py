@@ -25,7 +25,8 @@ from ..paths import Destination, PathLike, as_destination, paths_in
 from .reading import FORMAT_VERSION
 from .storage import checksummed, checksummed_responses, store
 
-_RESERVED = {"x", "y", "mask", "unit", "stimulus", "responses", "receptive_fields", "snapshots"}
+_RESERVED = {"x", "y", "mask", "unit_area"}
+_RESERVED |= {"unit", "stimulus", "responses", "receptive_fields", "snapshots"}
 
 
 def write(
@@ -176,6 +177,8 @@ def _create_sheet(
             along, positions = "unit", getattr(sheet, axis)
         _add(group, axis, (along,), positions).attrs["units"] = sheet.length_unit
     _add(group, "mask", dimensions, sheet.mask.reshape(shape).astype(np.uint8))
+    if sheet.areas is not None:
+        _add(group, "unit_area", dimensions, sheet.areas).attrs["units"] = f"{sheet.length_unit}2"
     return group, dimensions
 
 

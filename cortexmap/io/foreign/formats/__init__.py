@@ -14,7 +14,7 @@ from ....core import Array, CortexmapError, UsageError
 from ...paths import require_file
 from ...tensors import Inert, read_tensors
 from ..variables import Key, Source, Variable, members, read_raw, reading_library
-from . import columns, hdf5, images, matlab, text
+from . import columns, hdf5, images, matlab, neuroimaging, text
 
 ROI = "ImageJ ROI"
 TENSORS = ("torch", "safetensors")
@@ -27,6 +27,7 @@ _SIGNATURES = {
     "picture": (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF"),
     "workbook": (b"\xd0\xcf\x11\xe0",),
     ROI: (b"Iout",),
+    "FreeSurfer mesh": (b"\xff\xff\xfe",),
 }
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".tab", ".asc", ".mat", ".xls")
 
@@ -42,6 +43,9 @@ def format_of(path: Path) -> str:
         return _format_of_archive(path)
     for name, signatures in _SIGNATURES.items():
         if start.startswith(signatures):
+            return name
+    for name, suffixes in neuroimaging.SUFFIXES.items():
+        if path.name.lower().endswith(suffixes):
             return name
     if start[4:9] == b"\0\0\0\0{":
         return "safetensors"
@@ -61,7 +65,8 @@ def format_of(path: Path) -> str:
         return "text table"
     raise CortexmapError(
         f"It starts with {start[:8]!r}, which shows no format that can be read. Save it as .npy, "
-        ".npz, .mat, HDF5, netCDF, TIFF, PNG, JPEG, a workbook, or a table named .csv."
+        ".npz, .mat, HDF5, netCDF, TIFF, PNG, JPEG, GIFTI, NIfTI, MGZ, a workbook, or a table "
+        "named .csv."
     )
 
 
@@ -222,4 +227,9 @@ _READERS: dict[str, Callable[[Source], Iterable[Variable]]] = {
     "text table": columns.read_text,
     "workbook": columns.read_workbook,
     ROI: _refuse_roi,
+    "GIFTI": neuroimaging.read_gifti,
+    **dict.fromkeys(("NIfTI", "MGZ"), neuroimaging.read_image),
+    "FreeSurfer mesh": neuroimaging.read_mesh,
+    "FreeSurfer annotation": neuroimaging.read_annotation,
+    "FreeSurfer label": neuroimaging.read_label,
 }
