@@ -75,6 +75,13 @@ def test_models_that_would_be_misread_are_refused(tmp_path, name, settings, mess
         load_network(f"hf:{tmp_path}")
 
 
+@pytest.mark.parametrize("config", [{"model_type": "yolos"}, {"architecture": "hiera_tiny_224"}])
+def test_tokens_in_another_order_are_not_tiled(tmp_path, config):
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    with pytest.raises(CortexmapError, match="cannot be tiled"):
+        load_network(f"hf:{tmp_path}", layout="tiles")
+
+
 def test_a_missing_library_is_named(tmp_path, monkeypatch):
     (tmp_path / "config.json").write_text('{"model_type": "vit"}')
     monkeypatch.setitem(sys.modules, "transformers", None)

@@ -28,12 +28,20 @@ _PLAIN_RESNET = re.compile(r"resnet(18|26|34|50|101|152|200)|wide_resnet(50|101)
 _USUAL = {"in_chans": 3, "global_pool": "avg", "num_classes": None}
 """The arguments that timm saves with every model. The weights show the number of classes."""
 _USUAL_SHEETS = 4
+_NOT_IN_READING_ORDER = ("hiera", "yolos")
+"""Hiera reorders its patches, and YOLOS has tokens of objects after them."""
 
 
 def load(name: str, options: NetworkOptions) -> Network:
     description = _fetch(name, "config.json")
     with _building(name):
         config = json.loads(description.read_bytes())
+        kind = str(config.get("architecture") or config.get("model_type"))
+        if options.layout == "tiles" and kind.startswith(_NOT_IN_READING_ORDER):
+            raise UsageError(
+                f"The tokens of hf:{name} are not its image patches in reading order, so they "
+                "cannot be tiled. Use `layout='channels'`."
+            )
         if "architecture" in config and "pretrained_cfg" in config:
             return _from_timm(name, config)
         if "model_type" in config:
