@@ -80,13 +80,15 @@ def _against(trained: Result, control: Result) -> str:
 
 
 def _likenesses(result: Result, received: Received) -> list[str]:
+    has_map = _value(result, "pinwheel_count") is not None
     for comparison in received.of_kind("comparison"):
         if (comparison.file, comparison.sheet) == (result.file, result.sheet):
             settings = comparison.settings
-            said = [*settings.get("findings", [])[:1], *settings.get("likenesses", [])]
+            # Without a map, the verdict only gives the reason again.
+            said = [*settings.get("findings", [])[:1] * has_map, *settings.get("likenesses", [])]
             return list(dict.fromkeys(map(str, said)))
     unknown = "Telling what it resembles needs a comparison, which is not among the inputs."
-    return [] if _value(result, "pinwheel_count") is None else [unknown]
+    return [unknown] * has_map
 
 
 def _twin(

@@ -153,4 +153,5 @@ def test_a_networks_report_opens_with_its_map_its_learning_and_its_likeness(smoo
         of_network(noise, untrained=True, size=9),
     ):
         assert "needs the untrained control" in opening(*trained, wrong)
-    assert "has no orientation map" in opening(of_network(noise))
+    said = opening(of_network(noise), of_network(comparison))
+    assert "has no orientation map" in said and comparison.settings["findings"][0] not in said
