@@ -9,8 +9,8 @@ from ..core import Result
 from ..core.labels import CLOCKS
 from .document import words
 
-# These choose a checkpoint or its sheets, and so make no other condition.
-_NO_SETTING = ("weights", "layers")
+# These name one run's own files or sheets, and so make no other condition.
+_NO_SETTING = ("weights", "positions", "layers", "arranged_from", "arranged_source_seed")
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class Condition:
 def conditions_of(results: Sequence[Result]) -> list[Condition]:
     """Results are pooled only if their labels and settings agree, and their seeds differ."""
     # A result that arrived twice is one run.
-    runs = {repr((one.kind, one.file, one.sheet, one.source, one.settings)): one for one in results}
+    runs = {repr((one.kind, one.sheet, one.source, one.measures)): one for one in results}
     naming = [_naming(result) for result in runs.values()]
     names = list(dict.fromkeys(name for labels in naming for name in labels))
     varying = _varying(naming) or names

@@ -11,6 +11,7 @@ from cortexmap import (
     Recipe,
     RelativeLoss,
     UsageError,
+    analyze_wiring,
     load_network,
     load_trained,
     record_responses,
@@ -93,6 +94,9 @@ def test_tdann_swaps_its_positions_and_its_weights_carry_them(stripes, tmp_path,
         for places in (start, swapped)
     )
     assert after < before - 0.1
+
+    wiring = analyze_wiring(load_network(path, layers="layer1.0,layer1.1"), few_gratings, count=2)
+    assert wiring.measures["weight_length"].value > 0
 
     tuned_on = run(stripes, tmp_path / "more", "tdann", seed=1, start_from=path).path
     assert torch.equal(load_trained(tuned_on).positions[name], swapped)

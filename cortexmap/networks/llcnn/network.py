@@ -140,9 +140,13 @@ class Block(nn.Module):
             )
 
     def forward(self, inputs: Tensor) -> Tensor:
-        hidden = self.bn1(self.conv1(inputs)).relu_()
-        outputs: Tensor = self.bn2(self.conv2(hidden))
-        return outputs.add_(self.downsample(inputs)).relu_()
+        return self.drive(inputs).relu_()
+
+    def drive(self, inputs: Tensor, *, rectify: bool = True) -> Tensor:
+        """The sum before the last ReLU. Without `rectify` and pooling it is linear in `inputs`."""
+        hidden = self.bn1(self.conv1(inputs))
+        outputs: Tensor = self.bn2(self.conv2(hidden.relu_() if rectify else hidden))
+        return outputs.add_(self.downsample(inputs))
 
 
 class LLCNN(nn.Module):

@@ -16,6 +16,7 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from ...core import Array, Sheet
 from ...core.layouts import sheet_shape
 from ..llcnn import PooledConv
+from ..llcnn.network import Block
 from ..network import WHOLE_MODEL, Network
 from ..probing import Probe
 from ..sources.resnet import ResidualBlock
@@ -78,7 +79,11 @@ def unit_lengths(network: Network, rng: np.random.Generator) -> dict[str, dict[s
 
     The units inside a block have no place on a sheet, so its layers are composed into one.
     """
-    blocks = [name for name, item in network.modules.items() if isinstance(item, ResidualBlock)]
+    blocks = [
+        name
+        for name, item in network.modules.items()
+        if isinstance(item, ResidualBlock) or (isinstance(item, Block) and not item.conv1.pool)
+    ]
     placed = {name for name, item in network.readouts.items() if item.layout != "channels"}
     pairs = [pair for pair in itertools.pairwise(blocks) if placed.issuperset(pair)]
     probe = Probe(network)
@@ -215,7 +220,7 @@ def _block_lengths(
 ) -> dict[str, Length]:
     """From a sample of target units. A unit's gradient lists its effective input weights."""
     block, sender, receiver = network.modules[target], *map(network.readouts.get, (source, target))
-    assert isinstance(block, ResidualBlock) and sender and receiver
+    assert isinstance(block, ResidualBlock | Block) and sender and receiver
     units = rng.permutation(receiver.sheet.size)[:SAMPLED_UNITS]
     origin, tissue = Tissue.of(sender.sheet), Tissue.of(receiver.sheet)
     places = {"weight_length": origin.before(tissue), "aligned_weight_length": origin.positions}
