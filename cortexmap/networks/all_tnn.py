@@ -6,12 +6,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..core import UsageError
 from .devices import seeded
 from .llcnn import LLCNNConfig
 
 LAYERS = tuple(f"layer{number}" for number in range(1, 7))
 UNPADDED_SIZE = 150
 """The authors' images, which are the smallest that their unpadded layers fit."""
+MAX_WEIGHTS = 2**29
+"""In a layer. Training takes about 30 bytes for each."""
 _POOLED = LAYERS[::2]
 
 
@@ -37,6 +40,11 @@ class LocallyConnected(nn.Module):
         super().__init__()
         self.size, self.stride, self.padding = size, stride, padding
         self.side = (side + 2 * padding - size) // stride + 1
+        if (count := self.side**2 * outputs * size**2 * inputs) > MAX_WEIGHTS:
+            raise UsageError(
+                f"A locally connected layer would have {count:,} weights, and the limit is "
+                f"{MAX_WEIGHTS:,}. Use smaller images or fewer channels."
+            )
         self.weight = nn.Parameter(torch.empty(self.side, self.side, outputs, size**2 * inputs))
         self.bias = nn.Parameter(torch.empty(self.side, self.side, outputs))
         self.reset_parameters()
@@ -53,8 +61,8 @@ class LocallyConnected(nn.Module):
         windows = places.unfold(0, self.size, self.stride).unfold(1, self.size, self.stride)
         patches = padded.flatten(0, 1).contiguous().index_select(0, windows.flatten())
         weight, bias = self.weight.flatten(0, 1), self.bias.flatten(0, 1)[..., None]
-        drive = torch.baddbmm(bias, weight, patches.view(len(weight), -1, len(inputs)))
-        return drive.unflatten(0, (self.side, self.side)).permute(3, 2, 0, 1)
+        drive: Tensor = torch.baddbmm(bias, weight, patches.view(len(weight), -1, len(inputs)))
+        return drive.view(self.side, self.side, -1, len(inputs)).permute(3, 2, 0, 1)
 
 
 class _Layer(nn.Module):
@@ -73,7 +81,7 @@ def _max_pooled(hidden: Tensor) -> Tensor:
     """Images and channels go as one axis, which keeps the batch last in memory."""
     joined = hidden.permute(2, 3, 1, 0).flatten(2)[None].permute(0, 3, 1, 2)
     pooled = functional.max_pool2d(joined, 2, ceil_mode=True)[0]
-    return pooled.unflatten(0, (-1, len(hidden))).transpose(0, 1)
+    return pooled.reshape(-1, len(hidden), *pooled.shape[1:]).transpose(0, 1)
 
 
 class AllTNN(nn.Module):

@@ -1,6 +1,6 @@
 """Three families' spatial losses, for any training loop. docs/training.md defines them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache
 from typing import Any
@@ -16,6 +16,8 @@ from ..core.layouts import sheet_shape
 MIN_NEIGHBORS, MAX_NEIGHBORS = 25, 500
 # The least length of a unit's weights, in each of the authors' libraries.
 _TOPOLOSS_FLOOR, _ALL_TNN_FLOOR = 1e-8, 1e-6
+# Each row and the one before it, then the pair that closes the torus.
+_NEIGHBORS = (slice(1, None), slice(-1)), (slice(1), slice(-1, None))
 
 
 class TopoLoss(nn.Module):
@@ -126,7 +128,7 @@ def _cosine_with_neighbors(weight: Tensor, bias: Tensor, *, periodic: bool) -> t
     pull = torch.zeros_like(units)
     for own, sums in (units, pull), (units.transpose(0, 1), pull.transpose(0, 1)):
         share = 1 / (2 * (len(own) - (not periodic)) * own.shape[1])
-        for first, second in [(slice(1, None), slice(-1)), (0, -1)][: 1 + periodic]:
+        for first, second in _NEIGHBORS[: 1 + periodic]:
             sums[first].add_(own[second], alpha=share)
             sums[second].add_(own[first], alpha=share)
     with _no_autocast(units):
@@ -251,5 +253,5 @@ class _KnownGradient(torch.autograd.Function):
 
 def _with_gradient(function: Any, *inputs: Tensor, **constants: Any) -> Tensor:
     """The first result of `function`, whose others are its gradients for the `inputs`."""
-    value: Tensor = _KnownGradient.apply(function, constants, *inputs)
-    return value
+    apply: Callable[..., Tensor] = _KnownGradient.apply
+    return apply(function, constants, *inputs)

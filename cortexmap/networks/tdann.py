@@ -26,12 +26,12 @@ class Area:
 
     @property
     def overlap(self) -> float:
-        return 0.1 * 2**self.stage
+        return 0.1 * 2.0**self.stage
 
     @property
     def tile(self) -> float:
         """The width that one image position's units cover, which is also a neighborhood's."""
-        places = _PUBLISHED_PLACES / 2**self.stage
+        places = _PUBLISHED_PLACES / 2.0**self.stage
         return self.side / (places - places * self.overlap + self.overlap)
 
 

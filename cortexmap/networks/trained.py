@@ -1,5 +1,7 @@
 """The files that `train` writes, whichever family's network they hold."""
 
+from typing import cast
+
 from torch import nn
 
 from ..core import Record
@@ -31,7 +33,7 @@ def load_trained(path: PathLike) -> Trained:
     torch.nn.Module
         On the CPU and in evaluation mode. It takes (batch, 3, size, size) in [0, 1].
     """
-    return load_one_of(FAMILIES, path)
+    return cast(Trained, load_one_of(FAMILIES, path))
 
 
 def source_of_run(account: Record, epoch: Record) -> Record:

@@ -20,7 +20,10 @@ _MAX_NAMED = 3
 
 def findings(received: Received) -> list[str]:
     """One item for each map or group of runs, after those of the summaries and the networks."""
-    networks = network_findings(received)
+    groups = group_runs(received.analyses)
+    # Of a series, only the last step.
+    shown = {(run.file, run.sheet) for runs in groups.values() for run in runs}
+    networks = {key: text for key, text in network_findings(received).items() if key in shown}
     verdicts = {
         (result.file, result.sheet): str(stated[0])
         for result in received.of_kind("comparison")
@@ -28,7 +31,7 @@ def findings(received: Received) -> list[str]:
         and (result.file, result.sheet) not in networks
     }
     sentences = []
-    for label, runs in group_runs(received.analyses).items():
+    for label, runs in groups.items():
         place = runs[0].file, runs[0].sheet
         parts = [_over_runs(runs)] if runs[1:] else [_of_one(runs[0]), verdicts.pop(place, "")]
         if text := " ".join(parts).strip():

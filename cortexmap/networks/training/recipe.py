@@ -169,7 +169,9 @@ class Recipe(Parameters):
 
     def task_only(self) -> "Recipe":
         """The same run without its spatial loss."""
-        return Recipe(**self.model_dump(exclude={"strength", "shrink"}) | {"objective": "none"})
+        return Recipe(
+            objective="none", **self.model_dump(exclude={"objective", "strength", "shrink"})
+        )
 
     @property
     def stage_widths(self) -> tuple[int, ...]:

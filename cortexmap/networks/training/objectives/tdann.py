@@ -44,7 +44,7 @@ class TDANNObjective(Objective):
         for name, positions in self.network.positions.items():
             start, area = positions.cpu().numpy(), AREAS[name]
             block = with_sheets(guide, [name], tiles=False, positions={name: start})
-            tuning = record_responses(block, shown, device=str(device))[name].values
+            tuning = record_responses(block, shown, device=str(device))[name].values[:]
             order = swap_positions(
                 tuning, start, neighborhood=area.tile, length_scale=area.scale, seed=seed
             )
