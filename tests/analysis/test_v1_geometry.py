@@ -11,7 +11,8 @@ from cortexmap.core import FeatureMap, Sheet
 from cortexmap.measures.geometry.fractures import trace_fractures
 from cortexmap.measures.geometry.gradients import rank_correlation
 from cortexmap.measures.geometry.pattern import Pattern
-from cortexmap.measures.geometry.similarity import half_distance, similarity_by_lag
+from cortexmap.measures.geometry.similarity import half_distance
+from cortexmap.measures.grid.lags import similarity_by_lag
 from cortexmap.models import simulate
 
 TOPICS = ("fractures", "geometry", "eyes", "crossings")

@@ -12,7 +12,8 @@ import numpy as np
 from scipy import fft, ndimage
 
 from ...core import Array
-from ..geometry.similarity import half_distance, similarity_by_lag
+from ..geometry.similarity import half_distance
+from ..grid.lags import similarity_by_lag
 from ..grid.raster import Raster
 from ..grid.smoothing import local_mean
 

@@ -8,7 +8,7 @@ from scipy.special import fdtrc, hyp2f1
 
 from ...core import Array, Measure, wrapped
 from ...core.stats import Z_99, standard_error, student_p
-from ..geometry.similarity import MAX_LINES, similarity_by_lag
+from ..grid.lags import MAX_LINES, similarity_by_lag
 from ..grid.raster import Raster
 from ..resampling import block_sums, jackknife, spatial_blocks
 from .band import TAPER

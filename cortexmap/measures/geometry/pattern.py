@@ -7,6 +7,7 @@ import numpy as np
 
 from ...core import ORIENTATION, Array, FeatureMap, Table, kind_of, strength_names
 from ..field.pinwheels import find_zeros
+from ..grid.lags import similarity_by_lag
 from ..grid.smoothing import local_mean, taper
 from .fractures import Fracture, fracture_quads, trace_fractures
 from .gradients import (
@@ -21,7 +22,7 @@ from .gradients import (
 )
 from .order import MIN_PARALLELISM, Curl, alignment, curl, stream_alignment
 from .shift_test import Pairing
-from .similarity import half_distance, similarity_by_lag
+from .similarity import half_distance
 
 # In half distances, of which a ring spectrum has about 4.6 to its column spacing.
 FRACTURE_WIDTH = 0.4
