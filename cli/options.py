@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar, Union, get_args, get_
 
 import typer
 
+from .help import PLACEHOLDERS
 from .wording import with_flags
 
 if TYPE_CHECKING:
@@ -81,18 +82,23 @@ def _option_of(name: str, field: "FieldInfo", as_text: bool) -> Any:
     is_union = get_origin(field.annotation) in (Union, UnionType)
     kinds: Any = get_args(field.annotation) if is_union else [field.annotation]
     kind, *others = (kind for kind in kinds if kind is not NoneType)
+    plain = get_args(kind)[0] if get_origin(kind) is Annotated else kind
+    # A number that arrives as text is still shown as a number.
+    metavar = PLACEHOLDERS[plain.__name__] if plain in (int, float) and not others else None
     if repeated := get_origin(kind) in (list, tuple):
         kind = list[str]
     elif others or (as_text and kind is not bool):
         kind = str
-    elif get_origin(kind) is Annotated:
-        kind = get_args(kind)[0]
+    else:
+        kind = plain
     extra = field.json_schema_extra if isinstance(field.json_schema_extra, dict) else {}
     option = typer.Option(
         *[with_flags(f"`{name}=`")] * repeated,
         help=field.description,
-        metavar=str(extra["metavar"]) if "metavar" in extra else None,
-        show_default=not (field.is_required() or field.default in (None, ()))
+        metavar=str(extra["metavar"]) if "metavar" in extra else metavar,
+        show_default=not (
+            field.is_required() or field.default in (None, ()) or field.default is False
+        )
         and str(field.default),
         rich_help_panel="Parameters",
     )

@@ -2,6 +2,7 @@
 
 import gc
 from collections.abc import Callable, Iterable
+from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,6 +10,8 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from cortexmap import __version__
+
+from ..help import write_help
 
 if TYPE_CHECKING:
     from cortexmap.core.registry import Registry
@@ -42,6 +45,9 @@ def lazy_group(
     """A group that lists placeholders, and swaps in the command that is called."""
 
     class LazyGroup(TyperGroup):
+        def format_help(self, ctx: Any, formatter: Any) -> None:
+            write_help(self, ctx, formatter)
+
         def __init__(self, **arguments: Any) -> None:
             super().__init__(**arguments)
             self.commands = {name: TyperCommand(name) for name in names}
@@ -56,6 +62,7 @@ def lazy_group(
             command = typer.main.get_command(load(name)) if name else None
             if isinstance(command, TyperCommand) and command.callback:
                 command.callback = _guarded(command.callback)
+                command.format_help = partial(write_help, command)  # type: ignore[method-assign]
             return name, command, rest
 
     settings = {"add_completion": False} | settings
