@@ -5,7 +5,7 @@ STEM := $(BIN)/cortexmap extract --layers stem --force --json
 SHELL := bash
 .SHELLFLAGS := -o pipefail -ec
 
-.PHONY: demo test lint check-wheel
+.PHONY: demo test lint docs check-wheel
 
 demo: .venv/.installed
 	mkdir -p demo
@@ -24,6 +24,9 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/.installed-dev
+	$(BIN)/python -m sphinx --quiet --fail-on-warning --fresh-env docs site
 
 check-wheel: .venv/.installed
 	bash .ci/check-wheel

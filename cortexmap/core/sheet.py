@@ -276,7 +276,7 @@ class Sheet(Summarized):
         return array
 
     def ordered(self, values: Any, what: str, *leading: str) -> Any:
-        """A DataArray as (*leading, y, x), if its coordinates run as the sheet's. Others as is."""
+        """A DataArray with y and x last, if its coordinates run as the sheet's. Others as is."""
         for axis in "yx":
             name = dimension_named(values, axis)
             steps = np.diff(values[name].values * 1.0) if name is not None else np.ones(1)
