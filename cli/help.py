@@ -32,6 +32,9 @@ def write_help(command: Any, ctx: Any, formatter: Any) -> None:
         with formatter.section(title):
             formatter.write_dl(rows, col_max=24)
     command.format_epilog(ctx, formatter)
+    # Typer would send UTF-8 to a terminal that asks for ASCII.
+    print(formatter.getvalue(), end="")
+    formatter.buffer.clear()
 
 
 def _typed(option: Any, ctx: Any) -> str:
