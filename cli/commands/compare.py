@@ -22,7 +22,8 @@ _GROUPS, _MAPS = "Two groups", "Two recordings of one place"
 
 
 def _option(panel: str, text: str, *flags: str, **more: Any) -> Any:
-    return typer.Option(*flags, help=text, rich_help_panel=panel, **{"show_default": False} | more)
+    more.setdefault("show_default", False)
+    return typer.Option(*flags, help=text, rich_help_panel=panel, **more)
 
 
 Against = Annotated[

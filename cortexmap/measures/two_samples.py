@@ -53,7 +53,7 @@ class Difference:
 
     def p(self, tests: int = 1) -> Any:
         """Two-sided, with Bonferroni's correction: below α just if ``margin(α / tests)`` is met."""
-        low, high = np.log(LEAST_P / tests), 0.0
+        low, high = np.log(np.array(LEAST_P / tests)), np.zeros(())
         for _ in range(40):
             middle = (low + high) / 2
             met = np.abs(self.value) > self.margin(np.exp(middle))

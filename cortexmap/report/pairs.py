@@ -119,8 +119,8 @@ def _recordings(result: Result) -> Section:
     caption = "The second map is shown at the first's units. The difference is second minus first."
     if any(marks):
         caption += (
-            " White dots are loops and black dots tri-radii. The difference has only the matched "
-            "ones, each with a line to its place in the second map."
+            " White dots are loops and black dots tri-radii, where both have a map. The "
+            "difference has only the matched ones, each with a line to its place in the second map."
         )
     blocks: list[Block] = [Paragraph(" ".join(result.settings["findings"]))]
     blocks += [Picture(label, panels, caption), *all_measures([result])]

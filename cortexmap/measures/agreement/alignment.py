@@ -57,7 +57,7 @@ class Search:
             found = np.array([self._best(image)[:2] for image in images])
             return found[:, 0], found[:, 1]
 
-        return judge(self.first, self.second, score, rng, draws=DRAWS)
+        return judge(self._turned, self.second, score, rng, draws=DRAWS)
 
     def motion(self) -> Motion:
         """The best of the search, refined between its steps on pixels up to three times finer."""

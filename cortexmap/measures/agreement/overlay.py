@@ -77,7 +77,7 @@ def layout_parts(sheet: Sheet) -> Array:
     """A number for each unit, shared within a stacked layer, or within one tile of channels."""
     if sheet.tiling:
         units = units_by_place(sheet)
-        return units.ravel().argsort() // units.shape[2]
+        return np.asarray(units.ravel().argsort() // units.shape[2])
     return np.searchsorted(np.sort(sheet.seams), np.nan_to_num(sheet.y))
 
 

@@ -53,7 +53,7 @@ class Agreement:
         whole = [_about_zero(one[self.units]) for one in (self.first, self.second)]
         own = self._own(self.first), self._own(self.second)
         value, size = similarity(*whole), _size(*whole)
-        chance = value - np.vdot(*own).real / size
+        chance = float(value - np.vdot(*own).real / size)
         rasters = [raster_of(self.sheet, self._on_sheet(one)) for one in own]
         step = int(np.ceil(working_pixel(*rasters) / rasters[0].pixel_size - 0.75))
         first, second = (one.coarsened(step) for one in rasters)
@@ -63,7 +63,7 @@ class Agreement:
             found = correlation(image, images)
             return np.abs(found), found
 
-        verdict = judge(first, second, score, rng, draws=DRAWS)
+        verdict = judge(image[None], second, score, rng, draws=DRAWS)
         # What a correlation of 1 between the coarse images would add to the similarity.
         scale = np.sqrt(_smooth_power(first, own[0]) * _smooth_power(second, own[1])) / size
         shuffled = self._with_channels_shuffled(own, rng) / size

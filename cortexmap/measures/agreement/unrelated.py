@@ -67,7 +67,7 @@ def correlation(first: Array, second: Array) -> Array:
 
 
 def judge(
-    first: Raster,
+    firsts: Array,
     second: Raster,
     score: Callable[[Array], tuple[Array, Array]],
     rng: np.random.Generator,
@@ -76,13 +76,14 @@ def judge(
 ) -> Verdict:
     """`second` against maps like it: between the two numbers of `draws` of each kind.
 
-    `score` takes images like `image_of`, and gives each one's test statistic and correlation.
+    `score` takes images like `image_of`, and gives each one's test statistic and its correlation
+    with one of the images in `firsts`.
     """
     (statistic,), (real,) = score(image_of(second)[None])
     valid, root = second.weight > 0, np.sqrt(second.weight)
     values = image_of(second) / np.maximum(root, 1)
     envelope = _envelope(values, valid, ENVELOPE * np.sqrt(second.support.sum()))
-    amplitude, gain = _spectrum(values / envelope, valid, image_of(first))
+    amplitude, gain = _spectrum(values / envelope, valid, firsts)
     verdicts = []
     for batches, strength, factor in (
         (_scrambled(values, amplitude, rng), envelope * root, gain),
@@ -107,16 +108,18 @@ def _envelope(values: Array, valid: Array, sigma: float) -> Array:
     return np.where(valid, np.exp(local_mean(logs, sigma)), 1).astype(np.float32)
 
 
-def _spectrum(pattern: Array, valid: Array, first: Array) -> tuple[Array, float]:
-    """The pattern's amplitudes, and a factor for the correlations of such noise with `first`.
+def _spectrum(pattern: Array, valid: Array, firsts: Array) -> tuple[Array, float]:
+    """The pattern's amplitudes, and a factor for the correlations of such noise with `firsts`.
 
     Edges and masks blur a spectrum, so noise made from it agrees too little by chance. The factor
     restores the variance that an unbiased autocorrelation gives.
     """
     shape = [2 * fft.next_fast_len(side) for side in pattern.shape]
-    power, *others = (np.abs(fft.fft2(one, shape)) ** 2.0 for one in (pattern, valid, first))
-    products, pairs, firsts = (fft.ifft2(one) for one in (power, *others))
-    terms = (products * firsts.conj()).real
+    power, of_mask, of_firsts = (
+        np.abs(fft.fft2(one, shape)) ** 2.0 for one in (pattern, valid, firsts)
+    )
+    products, pairs, others = (fft.ifft2(one) for one in (power, of_mask, of_firsts.mean(axis=0)))
+    terms = (products * others.conj()).real
     shares = np.maximum(pairs.real / valid.sum(), FEWEST_PAIRS)
     ratio = np.sum(terms / shares) / (terms.sum() or 1)
     return np.sqrt(power * power.size).astype(np.float32), float(np.sqrt(max(ratio, 1)))
@@ -142,7 +145,8 @@ def _moved(pattern: Array, valid: Array, rng: np.random.Generator) -> Iterator[A
     rows, columns = (np.flatnonzero(valid.any(axis=axis)) for axis in (1, 0))
     box = pattern[tuple(nearest)][rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
     tile = np.pad(box, [(0, side) for side in box.shape], mode="symmetric")
-    y, x = np.indices(pattern.shape, np.float32, sparse=True)
+    y, x = (np.arange(side, dtype=np.float32) for side in pattern.shape)
+    y = y[:, None]
     while True:
         turn, down, right = rng.random((3, BATCH, 1, 1), np.float32)
         cosine, sine = np.cos(2 * np.pi * turn), np.sin(2 * np.pi * turn)

@@ -152,9 +152,10 @@ def partners(first: Sequence[Member], second: Sequence[Member], by: PairBy | Non
         else:
             found.append([others.index(key) for key in ones])
     if not found:
+        fewest = min(lonely, key=len)
         raise UsageError(
             f"Pairs were matched by {' and by '.join(ways) or 'order'}, and these have no one "
-            f"partner: {listing(min(lonely, key=len))}. Leave them out, or name the files alike, "
+            f"partner: {listing(fewest)}. Leave them out, or name the files alike, "
             "as pre/F1.h5 and post/F1.h5, or list both groups in one order with `pair_by='order'`."
         )
     if found[0] != found[-1]:

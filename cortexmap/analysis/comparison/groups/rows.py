@@ -51,7 +51,7 @@ class Row:
         values = [np.array([_value(one, self.name) for one in group]) for group in self.members]
         if self.paired:
             values = [np.where(np.isfinite(sum(values)), one, np.nan) for one in values]
-        return _unwrapped(*values, self.paired) if self.name.endswith(_DIRECTIONS) else values
+        return _unwrapped(values, self.paired) if self.name.endswith(_DIRECTIONS) else values
 
     @cached_property
     def samples(self) -> list[Array]:
@@ -129,7 +129,8 @@ def rows_of(
     notes: list[str],
 ) -> list[Row]:
     """The chosen measures first."""
-    rows, known = [], {}
+    rows = []
+    known: dict[str, None] = {}
     for sheet, members in met.items():
         everyone = [*members[0], *members[1]]
         results = [result for member in everyone for result in member.results]
@@ -177,8 +178,9 @@ def _mean_direction(degrees: Array) -> float:
     return float(np.angle(np.nansum(np.exp(2j * np.radians(degrees))), deg=True) / 2 % 180)
 
 
-def _unwrapped(first: Array, second: Array, paired: bool) -> list[Array]:
+def _unwrapped(groups: Sequence[Array], paired: bool) -> list[Array]:
     """Directions moved by half turns, so that 179° and 1° lie 2° apart, within groups or across."""
+    first, second = groups
     one, other = np.unwrap([_mean_direction(first), _mean_direction(second)], period=180)
     first = one + wrapped(first - one, 180)
     around = first if paired else other

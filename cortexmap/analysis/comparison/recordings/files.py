@@ -22,7 +22,7 @@ def pairs_of(
         raise CortexmapError(" ".join(["Each side needs a file of maps or responses.", *failures]))
     if min(len(ones), len(others)) == 1:
         return [(one, other) for one in ones for other in others]
-    order = partners(*([_member(file) for file in files] for files in (ones, others)), by=by)
+    order = partners(list(map(_member, ones)), list(map(_member, others)), by)
     return [(one, others[index]) for one, index in zip(ones, order, strict=True)]
 
 

@@ -58,7 +58,7 @@ class Recording:
         data = self.data
         if isinstance(data, FeatureMap):
             return _layers(data, {})
-        layers = {}
+        layers: dict[str, Layer] = {}
         if has_tuning(data) and (tuning := self.subject.tuning):
             layers |= _layers(tuning.linear, tuning.noise)
         if "category" in varied_columns(data):
