@@ -119,8 +119,8 @@ def _recordings(result: Result) -> Section:
     caption = "The second map is shown at the first's units. The difference is second minus first."
     if any(marks):
         caption += (
-            " White dots are loops and black dots tri-radii, where both have a map. The "
-            "difference has only the matched ones, each with a line to its place in the second map."
+            " White dots are loops and black dots tri-radii, where both have a map. On the "
+            "difference, a black line joins the two places of each matched pinwheel."
         )
     blocks: list[Block] = [Paragraph(" ".join(result.settings["findings"]))]
     blocks += [Picture(label, panels, caption), *all_measures([result])]
@@ -140,4 +140,4 @@ def _pinwheel_marks(result: Result) -> list[dict[str, Table]]:
         marks.append({"pinwheels": every})
     steps = {axis: np.column_stack([here[axis], there[axis]]).ravel() for axis in "xy"}
     steps["line"] = np.arange(len(steps["x"])) // 2
-    return [*marks, {"steps": steps, "pinwheels": here}]
+    return [*marks, {"steps": steps}]

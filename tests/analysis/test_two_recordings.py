@@ -133,7 +133,7 @@ def test_other_pixels_masks_and_cells_meet_by_position(polar, rng):
     assert alike(fine, polar).value == pytest.approx(1)
     with pytest.raises(CortexmapError, match="in mm and the second in px"):
         compare_maps(cells, polar)
-    with pytest.raises(CortexmapError, match="0 units have a value in both"):
+    with pytest.raises(CortexmapError, match="fewer than 16 units have a value in both"):
         compare_maps(fine, on_grid(polar, mask=~fine.sheet.mask))
 
 
@@ -171,6 +171,20 @@ def test_categories_are_compared_by_their_t_maps(rng):
     result = compare_maps(images, on_grid(maps["faces"]))
     assert result.settings["similarity"]["fields"] == ["t:faces"]
     assert compare_maps(images, images, fields="t:tools").measures["similarity_ceiling"].reason
+
+
+@pytest.mark.parametrize("strength", [0.7, 3])
+def test_an_unchanged_t_map_from_few_trials_is_not_called_changed(rng, strength):
+    maps = [strength * blurred(rng, 48, 1).real for _ in range(8)]
+    shown = np.tile(np.arange(8), 6)
+    first, second = (
+        Responses(
+            Sheet.grid((48, 48)), rng.normal([maps[one] for one in shown]), {"category": shown}
+        )
+        for _ in range(2)
+    )
+    found = compare_maps(first, second, fields="t:0").measures
+    assert found["noise_free_correlation"].value == pytest.approx(1, abs=0.06)
 
 
 def test_fields_that_do_not_meet_are_explained(polar):

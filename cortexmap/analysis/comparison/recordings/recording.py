@@ -15,11 +15,14 @@ from ....core import (
     kind_of,
     strength_names,
 )
+from ....core.fields import T_MAP
+from ....core.stats import welch_freedom
 from ....measures.agreement.overlay import read_at
 from ....measures.grid.rasterize import EXTREME
 from ....measures.repeats import IMAGE_COLUMNS, images_of, is_repeated, runs_of
 from ...batteries import has_tuning, varied_columns
 from ...it.battery import IT
+from ...it.study import Study
 from ...v1.subject import Subject
 
 
@@ -82,9 +85,22 @@ class Recording:
             or is_repeated(images_of(stimuli, responses.stimulus_count))
         )
         return {
-            f"t:{name}": Layer(t, study.selectivity.noise[index] if are_trials else None)
-            for index, (name, t) in enumerate(study.t.items() if study.names else ())
+            T_MAP + name: Layer(study.t[name], _noise_of_t(study, index) if are_trials else None)
+            for index, name in enumerate(study.names)
         }
+
+
+def _noise_of_t(study: Study, index: int) -> Array:
+    """The halves share one estimated denominator, and miss what its error does to t.
+
+    That widens the noise to Student's variance, and adds some in proportion to t.
+    """
+    on, off = (np.sum(study.observations.sides[index] == side) for side in (1, -1))
+    freedom = max(float(welch_freedom(1 / on, on - 1, 1 / off, off - 1)), 3)
+    variance, share = freedom / (freedom - 2), 1 / (2 * freedom - 3)
+    t, noise = study.selectivity.t[index], study.selectivity.noise[index]
+    signs = study.rng("signs").choice(np.array([-1, 1], np.float32), t.size)
+    return np.asarray((variance * (1 - share)) ** 0.5 * noise + share**0.5 * signs * t)
 
 
 def _layers(features: FeatureMap, noise: dict[str, Array]) -> dict[str, Layer]:

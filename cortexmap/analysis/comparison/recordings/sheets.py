@@ -157,7 +157,7 @@ def _of_field(
     both = Agreement(sheet, first.values, second.values)
     if both.units.size < MIN_UNITS or not both.varies:
         reason = (
-            f"{both.units.size} units have a value in both, and {MIN_UNITS} are needed"
+            f"fewer than {MIN_UNITS} units have a value in both"
             if both.units.size < MIN_UNITS
             else "one map is constant where both have values"
         )

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from ....core import Measure, Result, kind_of
+from ....core.fields import T_MAP
 from ....measures.agreement.alignment import MAX_TURN, MIN_OVERLAP
 from ....measures.two_samples import ALPHA
 
@@ -36,7 +37,7 @@ def findings_of(result: Result, fields: Sequence[str], aligned: bool) -> list[st
 
 def _verdict(name: str, measures: dict[str, Measure], aligned: bool) -> str:
     found = measures["map_similarity"]
-    maps = f"The maps of {name[2:] if name.startswith('t:') else kind_of(name).words}"
+    maps = f"The maps of {name[2:] if name.startswith(T_MAP) else kind_of(name).words}"
     if found.value is None or found.chance is None or found.p is None:
         return f"{maps} were not compared, as {found.reason}."
     verdict = "are not shown to be more alike than unrelated ones"
