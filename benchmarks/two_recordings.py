@@ -20,6 +20,8 @@ from scipy import ndimage
 
 import cortexmap
 from cortexmap import FeatureMap, Sheet, compare_maps
+from cortexmap.analysis.comparison.recordings import sheets
+from cortexmap.core import Findings
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from measured_maps import band_passed, blurred, power_law, ring_map, trials, vessels, white
@@ -51,8 +53,8 @@ def grids(source, *, shared=None, mask=None, angles=False, **sheet) -> Family:
     def make(rng):
         change = shared(rng) if shared else lambda values: values
         fields = [change(source(rng)) for _ in range(2)]
-        sheets = (Sheet.grid(one.shape, mask=mask and mask(rng), **sheet) for one in fields)
-        return tuple(as_map(*one, angles) for one in zip(sheets, fields, strict=True))
+        frames = (Sheet.grid(one.shape, mask=mask and mask(rng), **sheet) for one in fields)
+        return tuple(as_map(*one, angles) for one in zip(frames, fields, strict=True))
 
     return make
 
@@ -176,8 +178,8 @@ def networks(count) -> Iterator[list]:
     maps = []
     for seed in range(count):
         network = cortexmap.load_network(None, untrained=True, seed=seed)
-        sheets = cortexmap.record_responses(network, "gratings")
-        maps.append({name: cortexmap.preference_maps(one) for name, one in sheets.items()})
+        layers = cortexmap.record_responses(network, "gratings")
+        maps.append({name: cortexmap.preference_maps(one) for name, one in layers.items()})
     for name in maps[0]:
         pairs = (
             compare_maps(a[name], b[name], fields="orientation") for a, b in combinations(maps, 2)
@@ -254,6 +256,8 @@ def main() -> None:
     parser.add_argument("--networks", type=int, default=10)
     options = parser.parse_args()
     print(f"Seed {options.seed}\n")
+    # Pinwheels would take most of the time, and play no part here.
+    sheets.matched_pinwheels = lambda *_: Findings()
 
     def rng_of(name):
         return np.random.default_rng([options.seed, zlib.crc32(name.encode())])

@@ -28,6 +28,8 @@ class Selectivity:
     """Split-half, for each contrast."""
     effects: list[DesignEffect]
     moments: Moments
+    freedom: Array
+    """The degrees of freedom of each t."""
 
 
 def welch_t(
@@ -81,7 +83,7 @@ def welch_t(
         shared_noise.append(share * float(known.sum()) / max(known.size, 1))
     reliability = agreement.reliabilities(shared_noise)
     p = student_p(t, freedom)
-    return Selectivity(t, p, standardized, noise, reliability, effects, reader.moments)
+    return Selectivity(t, p, standardized, noise, reliability, effects, reader.moments, freedom)
 
 
 def _sums(values: Array, complete: bool) -> Array:

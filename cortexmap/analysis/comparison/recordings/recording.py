@@ -16,7 +16,6 @@ from ....core import (
     strength_names,
 )
 from ....core.fields import T_MAP
-from ....core.stats import welch_freedom
 from ....measures.agreement.overlay import read_at
 from ....measures.grid.rasterize import EXTREME
 from ....measures.repeats import IMAGE_COLUMNS, images_of, is_repeated, runs_of
@@ -93,11 +92,10 @@ class Recording:
 def _noise_of_t(study: Study, index: int) -> Array:
     """The halves share one estimated denominator, and miss what its error does to t.
 
-    That widens the noise to Student's variance, and adds some in proportion to t.
+    To first order, that widens the noise, and adds some in proportion to t.
     """
-    on, off = (np.sum(study.observations.sides[index] == side) for side in (1, -1))
-    freedom = max(float(welch_freedom(1 / on, on - 1, 1 / off, off - 1)), 3)
-    variance, share = freedom / (freedom - 2), 1 / (2 * freedom - 3)
+    freedom = float(np.nanmedian(study.selectivity.freedom[index]))
+    variance, share = 1 + 2 / freedom, 1 / (2 * freedom)
     t, noise = study.selectivity.t[index], study.selectivity.noise[index]
     signs = study.rng("signs").choice(np.array([-1, 1], np.float32), t.size)
     return np.asarray((variance * (1 - share)) ** 0.5 * noise + share**0.5 * signs * t)
