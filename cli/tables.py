@@ -15,7 +15,15 @@ from .console import printable
 
 MAX_ROWS = 40
 _SHOWN_APART = {"kind", "file", "sheet", "measures", "tables", "notes"}
-_ONLY_IN_JSON = {"settings", "maps", "length_unit", "inferred", "scorecard", "recipe"}
+_ONLY_IN_JSON = {
+    "settings",
+    "maps",
+    "length_unit",
+    "inferred",
+    "scorecard",
+    "patch_images",
+    "recipe",
+}
 
 
 def show_record(record: Record) -> None:

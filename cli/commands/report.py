@@ -30,6 +30,13 @@ def report(
         str | None,
         typer.Option(metavar="A,B", help="Set these side by side, by condition and step."),
     ] = None,
+    images: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="The stimuli's folder, if it has moved since extract."),
+    ] = None,
+    no_images: Annotated[
+        bool, typer.Option("--no-images", help="Name each patch's preferred images, and show none.")
+    ] = False,
     force: Force = False,
     json: Json = False,
 ) -> None:
@@ -64,6 +71,7 @@ def report(
         title=title,
         figures=figures,
         measures=split_names(measures),
+        images=not no_images and (images or True),
         alerts=alerts,
         force=force,
     )

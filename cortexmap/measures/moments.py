@@ -102,6 +102,20 @@ def z_scores(
         yield scores if complete else np.where(np.isfinite(scores), scores, np.float32(missing))
 
 
+def z_score_batches(
+    responses: Responses, moments: Moments, stimuli: Iterable[int], size: int = 64
+) -> Iterator[tuple[slice, Array]]:
+    """`z_scores` as (at most `size`, units) arrays, each with its place among the `stimuli`."""
+    return in_batches(z_scores(responses, moments, stimuli), size)
+
+
+def in_batches(patterns: Iterator[Array], size: int = 64) -> Iterator[tuple[slice, Array]]:
+    start = 0
+    while batch := list(islice(patterns, size)):
+        yield slice(start, start + len(batch)), np.array(batch, np.float32)
+        start += len(batch)
+
+
 def _read_ahead(responses: Responses, parts: Iterator[Part], count: int = 1) -> Iterator[Part]:
     """Verifying stored responses takes as long as using them, so a thread keeps `count` ahead."""
     if isinstance(responses.values, np.ndarray):

@@ -18,6 +18,7 @@ from ..core.limits import MAX_ARRAY_BYTES, check_size
 from ..io import Destination, PathLike, Provenance, as_destination, write_batches
 from ..io.hdf5 import is_ours, read_outline
 from ..stimuli.choosing import StimulusSource, load_stimuli
+from ..stimuli.files import table_with_files
 from ..stimuli.sets import Stimuli
 from .devices import running_on
 from .llcnn import PooledConv
@@ -96,7 +97,7 @@ def extract(
     return write_batches(
         destination,
         network.sheets,
-        shown.table,
+        table_with_files(shown),
         _response_batches(network, shown, device, batch_size, progress),
         provenance,
         notes=network.notes,
@@ -144,9 +145,10 @@ def record_responses(
     shown = load_stimuli(stimuli, network.input_size)
     check_size("The set of responses", output_bytes(network, shown), MAX_ARRAY_BYTES, "bytes")
     batches = list(_response_batches(network, shown, device, batch_size, progress))
+    table = table_with_files(shown)
     return {
         name: Responses(
-            sheet, np.concatenate([batch[name] for batch in batches]), shown.table, network.notes
+            sheet, np.concatenate([batch[name] for batch in batches]), table, network.notes
         )
         for name, sheet in network.sheets.items()
     }

@@ -13,6 +13,7 @@ from .contents import Received, Reportable
 from .document import Picture
 from .formats import to_csv, to_html, to_markdown
 from .outline import outline
+from .patch_images import Thumbnails
 
 __all__ = ["report_format", "write_received", "write_report"]
 
@@ -26,6 +27,7 @@ def write_report(
     title: str | None = None,
     figures: PathLike | None = None,
     measures: str | Sequence[str] = (),
+    images: PathLike | bool = True,
     alerts: Sequence[str] = (),
     force: bool = False,
 ) -> Path:
@@ -43,6 +45,9 @@ def write_report(
         A folder for each figure as SVG and PNG. Markdown has one beside it by default.
     measures
         Names to set side by side for each condition, in one table and one figure by step.
+    images
+        Whether to show thumbnails of the images that each patch prefers, or their folder if they
+        have moved since the responses were recorded.
     alerts
         Why the report is incomplete, besides any records of kind ``error``.
     force
@@ -64,6 +69,7 @@ def write_report(
         title=title,
         figures=figures,
         measures=measures,
+        images=images,
         alerts=alerts,
         force=force,
     )
@@ -78,13 +84,16 @@ def write_received(
     alerts: Sequence[str],
     force: bool,
     measures: Sequence[str] = (),
+    images: PathLike | bool = True,
 ) -> Path:
     """`write_report`, after which `received` holds every error that the report states."""
     suffix = report_format(destination.path)
     destination.spare(received.inputs)
     if figures is None and suffix == ".md":
         figures = destination.path.with_name(f"{destination.path.stem}-figures")
-    document = outline(received, title=title, alerts=alerts, measures=measures)
+    thumbnails = Thumbnails.asked_for(images)
+    document = outline(received, thumbnails, title=title, alerts=alerts, measures=measures)
+    received.inputs += thumbnails.shown
     drawn = document.pictures() if suffix != ".csv" or figures else ()
     renderings = {item: render(item.panels, with_svg=figures is not None) for item in drawn}
     pngs = _save_figures(renderings, Path(figures), force, received) if figures else {}

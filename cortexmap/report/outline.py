@@ -36,6 +36,7 @@ from .document import (
 )
 from .map_panels import MARKS_CAPTION, development, result_panels, side_by_side
 from .pairs import groups_section, recording_sections
+from .patch_images import PATCH_IMAGES, Thumbnails, preferred_blocks
 from .prose import all_measures, rankings, scorecard
 from .series import series
 
@@ -45,7 +46,12 @@ _MAX_SHEETS_ACROSS = 4
 
 
 def outline(
-    received: Received, *, title: str | None, alerts: Sequence[str], measures: Sequence[str] = ()
+    received: Received,
+    thumbnails: Thumbnails,
+    *,
+    title: str | None,
+    alerts: Sequence[str],
+    measures: Sequence[str] = (),
 ) -> Document:
     """A map's file that cannot be read joins the errors of `received`."""
     analyses = received.analyses
@@ -62,7 +68,7 @@ def outline(
         *_comparisons(received.of_kind("fit")),
         Section("Parameter sweeps", sweep_pictures(analyses)[:_MAX_DETAILED]),
         Section("Training", _training(received.epochs)),
-        *_details([runs[0] for runs in groups.values()], received),
+        *_details([runs[0] for runs in groups.values()], received, thumbnails),
         *_unanalyzed(received),
         Section(WARNINGS, _bullets(prose.warnings(received))),
         Section("Methods", prose.methods(received)),
@@ -81,7 +87,7 @@ def _text_tables(result: Result, label: str = "") -> list[Block]:
     return [
         TextTable.of(table, f"{label}: {words(name)}" if label else words(name))
         for name, table in result.tables.items()
-        if is_text(table)
+        if is_text(table) and name != PATCH_IMAGES
     ]
 
 
@@ -166,7 +172,9 @@ def _training(epochs: Sequence[Record]) -> list[Block]:
     return [Picture("training", panels, "One point for each epoch.")] if panels else []
 
 
-def _details(results: Sequence[Result], received: Received) -> list[Section]:
+def _details(
+    results: Sequence[Result], received: Received, thumbnails: Thumbnails
+) -> list[Section]:
     files: dict[tuple[str, str | None], list[Result]] = {}
     for result in results:
         files.setdefault((result.kind, result.file), []).append(result)
@@ -176,14 +184,14 @@ def _details(results: Sequence[Result], received: Received) -> list[Section]:
         for start in range(0, len(sheets), _MAX_SHEETS_ACROSS)
     ]
     parts = parts[: _MAX_DETAILED if len(parts) <= 2 * _MAX_DETAILED else 2]
-    sections = [_detail(sheets, received) for sheets in parts]
+    sections = [_detail(sheets, received, thumbnails) for sheets in parts]
     if left_out := len(received.analyses) - sum(map(len, parts)):
         text = f"{left_out} more results are not shown in full. A CSV report lists every measure."
         sections.append(Section("Further results", [Paragraph(text)]))
     return sections
 
 
-def _detail(results: Sequence[Result], received: Received) -> Section:
+def _detail(results: Sequence[Result], received: Received, thumbnails: Thumbnails) -> Section:
     first, several = results[0], len(results) > 1
     name = _short(first.file, received) if first.file else str(first.sheet or "map")
     kind = first.kind.upper() if len(first.kind) <= 2 else first.kind.capitalize()
@@ -196,6 +204,7 @@ def _detail(results: Sequence[Result], received: Received) -> Section:
         if any(preview.seams for preview in first.maps.values()):
             caption += " White lines are the seams between stacked layers."
         blocks.append(Picture(f"{name} {first.kind} maps", maps, caption.strip()))
+    blocks += preferred_blocks(name, results, thumbnails)
     earliest = next(result for result in received.analyses if result.file == first.file)
     if first is earliest and first.file and first.source.get("seed") is not None and not several:
         # The result stands without its file, which may have gone or changed.

@@ -1,7 +1,7 @@
 """The text of a report: findings, warnings, methods and tables of measures."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import repeat
 
 import numpy as np
@@ -14,6 +14,7 @@ from .document import Block, Bullets, Paragraph, TextTable, cell, words
 from .network_findings import network_findings
 
 _NONE = "–"
+_ORGANIZED_P = 0.01
 _MAX_SENTENCES = 16
 _MAX_NAMED = 3
 
@@ -63,6 +64,14 @@ def _of_one(result: Result) -> str:
     return f"{listed}." if listed else "The data support no measure."
 
 
+def _organization(known: Mapping[str, Measure]) -> list[str]:
+    """Any smooth readout has patches, so they say little without this."""
+    tested = [name for name in ("long_range_order", "category_gathering") if name in known]
+    if passed := [words(name) for name in tested if (known[name].p or 1) <= _ORGANIZED_P]:
+        return [f"The sheet beats a smooth random readout in {' and '.join(passed)}."]
+    return ["The sheet is not shown to be more than a smooth random readout."] * bool(tested)
+
+
 def _headline(result: Result) -> str:
     """The measures and tables of fixed name, whichever battery gave them."""
     measures = result.measures
@@ -73,6 +82,7 @@ def _headline(result: Result) -> str:
             f"{name} {count}" for name, count in Counter(patches["category"]).items()
         )
         sentences.append(f"Patches that beat chance: {listed or 'none'}.")
+        sentences += _organization(known) if listed else []
     if "column_spacing" in known:
         sentences.append(f"Orientation columns repeat every {amount(known['column_spacing'])}.")
     if {"pinwheel_count", "pinwheel_density"} <= known.keys():

@@ -28,6 +28,7 @@ from ..batteries import Battery, Topic, has_tuning, varied_columns
 from ..by_distance import against_layout, response_findings, withheld
 from ..files import analyze_one
 from .categories import animacy, categories, overlap
+from .organization import dimension, organization
 from .patches import patches
 from .study import Study
 
@@ -73,7 +74,7 @@ def _prepare(data: SheetData, options: Options, seed: int) -> Study:
     chosen = choose_contrasts(labels.tolist(), options.contrasts)
     if not chosen and "orientation" in data.stimuli:
         raise CortexmapError(f"The stimuli are gratings, but {_NEEDS}. Or use `analyze_v1()`.")
-    notes = [] if chosen else [f"Only correlations are measured. For more, {_NEEDS}."]
+    notes = [] if chosen else [f"Only what needs no categories is measured. For more, {_NEEDS}."]
     chosen, sides = _testable(chosen, labels, notes) if chosen else ([], np.empty((0, labels.size)))
     study = _with_enough_runs(Study(data, chosen, sides, seed, options.fdr), notes)
     study.notes += notes
@@ -116,7 +117,9 @@ IT = Battery(
         "categories": _of_contrasts(categories),
         "overlap": _of_contrasts(overlap),
         "animacy": _of_contrasts(animacy),
+        "organization": organization,
         "correlations": correlations,
+        "dimension": dimension,
     },
     options=Options,
     prepare=_prepare,
@@ -139,7 +142,8 @@ def analyze_it(
     data : Responses, DataArray or path
         Its stimulus table labels each row with a ``category``. Rows with one ``run`` or
         ``block`` are not taken as independent, and rows with one ``name`` or ``image`` are
-        repeats. Without categories, only the correlations by distance are measured.
+        repeats. Without categories, only the correlations, the long-range order and the dimension
+        are measured.
     contrasts : iterable of str or Contrast, optional
         ``"NAME=A,B/C,D"`` sets A and B against C and D, and ``"NAME=A,B"`` against the rest.
         They replace the usual contrasts, which set each category against the rest.

@@ -11,6 +11,7 @@ from ...measures.categories.label_shuffles import PERMUTATIONS, LabelTest, shuff
 from ...measures.categories.patches import Patch, describe_region, find_patches, outlines
 from ...measures.grid.smoothing import Blur
 from ...measures.moments import z_scores
+from .preferred import preferred_images
 from .study import Study
 
 CLUSTERING_ALPHA = 0.001
@@ -39,7 +40,7 @@ class Found:
 
 
 def patches(study: Study) -> Findings:
-    """The tables ``patches`` and ``patch_outlines``, and the patches' mean size and shape."""
+    """The patches, their outlines and preferred images, and their mean size and shape."""
     blur, responses = Blur(study.sheet, study.units), study.responses
     patterns = z_scores(responses, study.selectivity.moments, range(responses.stimulus_count))
     test = shuffle_labels(patterns, study.observations, blur, study.rng("labels"))
@@ -70,6 +71,8 @@ def patches(study: Study) -> Findings:
         if few == study.names and not found:
             findings.measures["patch_count"] = Measure.withheld(f"there are {reason}")
     findings.tables = {"patches": _patch_table(found), "patch_outlines": _outline_table(found)}
+    if found:
+        findings.tables["patch_images"] = preferred_images(study, [one.units for one in found])
     findings.fields = {f"patch:{name}": _membership(study, found, name) for name in study.names}
     findings.settings["patches"] = {
         "method": f"Each t map was smoothed with a Gaussian of sigma {blur.sigma:.3g} "

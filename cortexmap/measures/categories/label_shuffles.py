@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
 
 import numpy as np
 
 from ...core import Array, Responses
 from ..correlation import smoothness
 from ..grid.smoothing import Blur
-from ..moments import z_scores
+from ..moments import in_batches, z_score_batches
 from ..pair_sample import BinnedPairs
 from ..repeats import numbered
 from .clustering import Neighbors, morans_i_of_each
@@ -24,7 +23,6 @@ MAP_SHUFFLES = 32
 _IMAGES_A_SIDE = 50
 _LINKS = 40_000
 _PAIRS_IN_A_BIN = 8_000
-_PATTERNS_AT_ONCE = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +61,7 @@ def shuffle_labels(
     places = _tiled_places(blur)
     smooth = np.empty((observations.of_row.size, places.size), np.float32)
     examples = np.zeros((len(kept), *blur.bins.shape), np.float32)
-    for rows, batch in _batches(map(blur.bins.quick_total, patterns)):
+    for rows, batch in in_batches(map(blur.bins.quick_total, patterns)):
         examples += np.tensordot(kept[:, rows], batch, 1)
         smooth[rows] = blur.coarse(batch).reshape(len(batch), -1).take(places.ravel(), axis=1)
     effects = observations.design_effects(smooth[:, :: 1 + places.size // PROBED_PLACES])
@@ -112,7 +110,7 @@ def textures(
     for family in observations.families():
         weights = _shuffled_weights(observations, family, rng)
         rows = np.flatnonzero(weights.any(axis=0))
-        batches = _batches(z_scores(responses, moments, rows))
+        batches = z_score_batches(responses, moments, rows)
         shuffled = sum(weights[:, rows[part]] @ batch for part, batch in batches)
         true = np.nan_to_num(selectivity.difference[family][:, needed])
         maps = np.ascontiguousarray(np.vstack([shuffled, true]).T)
@@ -134,13 +132,6 @@ def _shuffled_weights(observations: Observations, family: Array, rng: np.random.
     sides = observations.shuffles(family, MAP_SHUFFLES, rng)[turn % family.size, turn]
     fewest = min(np.sum(sides == side, axis=1).min() for side in (1, -1))
     return observations.row_weights(sides * (rng.random(sides.shape[1]) < _IMAGES_A_SIDE / fewest))
-
-
-def _batches(patterns: Iterator[Array]) -> Iterator[tuple[slice, Array]]:
-    start = 0
-    while batch := list(islice(patterns, _PATTERNS_AT_ONCE)):
-        yield slice(start, start + len(batch)), np.array(batch, np.float32)
-        start += len(batch)
 
 
 def _tiled_places(blur: Blur) -> Array:
