@@ -2,7 +2,7 @@
 
     python benchmarks/it_organization.py [--sheets 100] [--seed 0] [--rows first|second]
 
-The first rows of each table were in view while the measures were worked out. The second were not.
+The first rows of each table are of kinds that the measures were worked out on. The second are not.
 """
 
 import argparse

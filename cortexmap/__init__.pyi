@@ -22,6 +22,7 @@ from .analysis.experiments.llcnn import reproduce_llcnn as reproduce_llcnn
 from .analysis.experiments.llcnn_plan import Plan as Plan
 from .analysis.files import analyze_file as analyze_file
 from .analysis.it import analyze_it as analyze_it
+from .analysis.lesions import analyze_lesions as analyze_lesions
 from .analysis.sweeps import sweep as sweep
 from .analysis.v1 import analyze_v1 as analyze_v1
 from .core import CortexmapError as CortexmapError

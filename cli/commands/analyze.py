@@ -21,12 +21,13 @@ from ..options import (
 )
 from . import COMMANDS, in_module, lazy_group, plugin_summary
 
-NETWORK_ANALYSES = ("wiring", "robustness")
+NETWORK_ANALYSES = ("wiring", "robustness", "lesions")
 _SUMMARIES = {
     "v1": "Orientation maps: spacing, pinwheels, fractures, ocular dominance.",
     "it": "Category maps: selectivity, patches, streams.",
     "wiring": "The length of a network's connections.",
     "robustness": "A network's accuracy under adversarial attack.",
+    "lesions": "A network's accuracy by class without each patch.",
 }
 """So that the list of commands need not import them. Any other battery shows its description."""
 

@@ -34,6 +34,7 @@ from .document import (
     TextTable,
     words,
 )
+from .lesions import lesion_blocks
 from .map_panels import MARKS_CAPTION, development, result_panels, side_by_side
 from .pairs import groups_section, recording_sections
 from .patch_images import PATCH_IMAGES, Thumbnails, preferred_blocks
@@ -205,6 +206,7 @@ def _detail(results: Sequence[Result], received: Received, thumbnails: Thumbnail
             caption += " White lines are the seams between stacked layers."
         blocks.append(Picture(f"{name} {first.kind} maps", maps, caption.strip()))
     blocks += preferred_blocks(name, results, thumbnails)
+    blocks += lesion_blocks(results)
     earliest = next(result for result in received.analyses if result.file == first.file)
     if first is earliest and first.file and first.source.get("seed") is not None and not several:
         # The result stands without its file, which may have gone or changed.

@@ -23,11 +23,8 @@ def table_with_files(stimuli: Stimuli) -> Table:
 
     A path stays as the user gave it, but with ~ for the home folder, which often bears a name.
     """
-    paths = [next(iter(getattr(draw, "args", ())), None) for draw in stimuli.pictures]
-    # A file that is missing fails by name when it is drawn.
-    files = [
-        path if isinstance(path, Path) and os.access(path, os.R_OK) else None for path in paths
-    ]
+    # A file that cannot be read fails by name when it is drawn.
+    files = [path if path and os.access(path, os.R_OK) else None for path in stimuli.paths()]
     if not any(files):
         return stimuli.table
     return stimuli.table | {

@@ -30,8 +30,12 @@ class Stimuli(Summarized):
 
     def files(self) -> Iterator[Path]:
         """The image files that the pictures are read from."""
-        arguments = (item for draw in self.pictures for item in getattr(draw, "args", ()))
-        return (item for item in arguments if isinstance(item, Path))
+        return filter(None, self.paths())
+
+    def paths(self) -> list[Path | None]:
+        """Each stimulus's file, or None for one that is drawn."""
+        firsts = (next(iter(getattr(draw, "args", ())), None) for draw in self.pictures)
+        return [item if isinstance(item, Path) else None for item in firsts]
 
     def _summary(self) -> dict[str, str]:
         pictures = f"{len(self):,} of {self.size} px"
@@ -39,7 +43,9 @@ class Stimuli(Summarized):
 
     def sample(self, count: int, *, seed: int = 0) -> "Stimuli":
         """At most `count` of the stimuli, drawn without replacement and kept in order."""
-        rows = np.sort(np.random.default_rng(seed).permutation(len(self))[:count])
+        return self.take(np.sort(np.random.default_rng(seed).permutation(len(self))[:count]))
+
+    def take(self, rows: Array) -> "Stimuli":
         table = {name: column[rows] for name, column in self.table.items()}
         return Stimuli(self.name, self.size, table, [self.pictures[row] for row in rows])
 

@@ -2,15 +2,17 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.ndimage import gaussian_filter
 from striped_images import write_stripes
 
 from cortexmap.analysis.experiments import llcnn
 from cortexmap.analysis.experiments.claims import Verdict, difference
 from cortexmap.analysis.experiments.llcnn import reproduce_llcnn
-from cortexmap.analysis.experiments.llcnn.evidence import Evidence, Examination
+from cortexmap.analysis.experiments.llcnn.evidence import Evidence, Examination, _random_control
 from cortexmap.analysis.experiments.llcnn.topography import llcnn_claims
 from cortexmap.analysis.experiments.llcnn_plan import VARIANTS, Plan
-from cortexmap.core import CortexmapError, Measure, Result, UsageError
+from cortexmap.analysis.it import analyze_it
+from cortexmap.core import CortexmapError, Measure, Responses, Result, Sheet, UsageError
 from cortexmap.networks.wiring.weights import channel_lengths
 from cortexmap.report import write_report
 from cortexmap.stimuli.contrasts import FLOC_DOMAINS
@@ -20,7 +22,7 @@ def near(value, chance=None):
     return Measure(value=value, low=value - 0.01, high=value + 0.01, chance=chance)
 
 
-def planted(good, *, accuracy=0.5, robust=0.3, area=50, elongation=2, length=1):
+def planted(good, *, accuracy=0.5, robust=0.3, area=50, elongation=2, length=1, tilt=0):
     """One network's results, in which the claims about it alone all hold, or all fail."""
 
     def pick(holds, fails):
@@ -33,10 +35,13 @@ def planted(good, *, accuracy=0.5, robust=0.3, area=50, elongation=2, length=1):
             "category": np.array(found),
             "area": area + jitter,
             "elongation": elongation + jitter,
-            "axis_angle": pick(10, 80) + jitter,
+            "axis_angle": pick(10, 80) + tilt + jitter,
+            "peak_t": area / 5 + jitter,
         }
         measures = {
             "correlation_fit_r2": near(pick(0.97, 0.5)),
+            "long_range_order": near(pick(3, 0.5), 1),
+            "category_gathering": near(pick(2, 0.5), 1),
             "parallel_streams": near(pick(0.3, -0.3), 0),
         }
         tables = {"patches": patches, "contrasts": {"category": np.array(categories)}}
@@ -82,10 +87,11 @@ def test_every_claim_can_hold_and_can_fail(sign, verdict):
         "slow-decay": planted(good, elongation=2 + 0.5 * sign),
         "plain": planted(good, accuracy=0.5 + 0.2 * sign, robust=0.3 - 0.2 * sign),
         "untrained": planted(good, length=1 + 0.2 * sign),
+        "random": planted(good, area=50 - 20 * sign, tilt=5 * sign),
         "tdann": planted(good, accuracy=0.5 - 0.1 * sign, length=1 + 0.2 * sign),
     }
     claims = llcnn_claims(Evidence(results))
-    assert len(claims) == 22
+    assert len(claims) == 27
     assert [claim.name for claim in claims if claim.verdict != verdict] == []
 
 
@@ -97,7 +103,7 @@ def test_a_claim_without_its_input_is_not_tested():
         for claim in llcnn_claims(Evidence(results))
         if claim.verdict == Verdict.UNTESTED
     }
-    assert len(reasons) == 9
+    assert len(reasons) == 12
     assert reasons["parallel_streams"] == "it needs `animacy=`"
     assert reasons["it_area_by_range"] == "there is no narrow network"
 
@@ -119,6 +125,16 @@ def test_networks_that_are_not_comparable_give_no_verdict():
     assert "is not below" in claims["robustness_by_range"].ours.reason
     assert "tdann has 1000" in claims["accuracy_above_tdann"].ours.reason
     assert claims["wiring_below_tdann"].verdict == Verdict.UNDECIDED
+
+
+def test_the_random_control_has_the_sheets_shape_and_smoothness():
+    values = gaussian_filter(np.random.default_rng(0).standard_normal((200, 48, 12)), (0, 1, 1))
+    sheet = Sheet.grid((48, 12), seams=(23.5,))
+    responses = Responses(sheet, values, {"category": np.arange(200) % 2})
+    own, control = analyze_it(responses, topics=["correlations"]), _random_control(responses, 0)
+    assert control.fields["t:0"].shape == (48, 12)
+    first, second = (one.measures["neighbor_correlation"].value for one in (own, control))
+    assert second == pytest.approx(first, abs=0.03)
 
 
 def test_a_difference_has_newcombes_interval():
@@ -151,7 +167,8 @@ def test_it_trains_measures_and_resumes(tmp_path, monkeypatch):
     }
     done = reproduce_llcnn(images, output, plan=Plan(**options), device="cpu")
     assert (len(done.epochs), done.errors) == (4, [])
-    assert done.claims.tables["networks"]["network"].tolist() == ["gaussian", "untrained", "plain"]
+    networks = done.claims.tables["networks"]["network"].tolist()
+    assert networks == ["gaussian", "random", "untrained", "plain"]
     verdicts = dict(zip(done.claims.measures, done.claims.tables["claims"]["verdict"], strict=True))
     assert Verdict.UNTESTED not in (verdicts["it_no_mans_land"], verdicts["robustness_above_plain"])
     assert verdicts["accuracy_above_tdann"] == Verdict.UNTESTED
@@ -160,8 +177,8 @@ def test_it_trains_measures_and_resumes(tmp_path, monkeypatch):
         replace(done, figures=done.figures[-1:]), tmp_path / "report.html"
     ).read_text()
     assert "Figure 4" in page
-    assert "plain control" in page
-    assert "22 claims" in repr(done) and len(repr(done)) < 500
+    assert "plain control" in page and "random control" in page
+    assert "27 claims" in repr(done) and len(repr(done)) < 500
 
     measured = []
     monkeypatch.setattr(Examination, "_measure", lambda _, name, __: measured.append(name) or 1 / 0)

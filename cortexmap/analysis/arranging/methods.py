@@ -101,23 +101,24 @@ def som(learning: Responses, size: int, smoothing: float, rng: np.random.Generat
         sums = np.zeros((size**2, weighed.shape[1]))
         np.add.at(sums, winners, weighed)
         # A unit far from every winner needs the Gaussian's tail, and so double precision.
-        sums = _blurred(sums, _gaussian(size, size, sigma, floor=-300))
+        kernel = _gaussian(size, size, sigma, floor=-300)
+        sums = _blurred(sums, kernel, kernel)
         codes = (sums[:, :-1] / sums[:, -1:]).astype(np.float32)
     return Readout(Sheet.grid((size, size)), moments, (axes, codes.T))
 
 
-def random(learning: Responses, size: int, smoothing: float, rng: np.random.Generator) -> Readout:
-    """Independent normal weights, blurred over the sheet. Its edges are like its middle."""
+def random(learning: Responses, grid: Sheet, smoothing: float, rng: np.random.Generator) -> Readout:
+    """Independent normal weights, blurred over the `grid`. Its edges are like its middle."""
     moments = _moments(learning)
-    count, wider = int(moments.alive.sum()), size + 2 * math.ceil(3 * smoothing)
-    check_size("The readout", 4 * count * size**2, MAX_ARRAY_BYTES, "bytes of weights")
-    kernel = _gaussian(size, wider, smoothing, floor=-20).astype(np.float32)
-    kernel /= np.linalg.norm(kernel, axis=1, keepdims=True)
-    weights = np.empty((count, size**2), np.float32)
-    for part in np.array_split(weights, 1 + count * wider**2 // 2**22):
-        part[:] = _blurred(rng.standard_normal((wider**2, len(part)), np.float32), kernel).T
+    count, margin = int(moments.alive.sum()), 2 * math.ceil(3 * smoothing)
+    check_size("The readout", 4 * count * grid.size, MAX_ARRAY_BYTES, "bytes of weights")
+    kernels = [_gaussian(side, side + margin, smoothing, floor=-20) for side in grid.shape]
+    down, across = ((one / np.linalg.norm(one[0])).astype(np.float32) for one in kernels)
+    weights, wider = np.empty((count, grid.size), np.float32), down.shape[1] * across.shape[1]
+    for part in np.array_split(weights, min(1 + count * wider // 2**22, count)):
+        part[:] = _blurred(rng.standard_normal((wider, len(part)), np.float32), down, across).T
     weights /= np.float32(np.sqrt(count))
-    return Readout(Sheet.grid((size, size)), moments, (weights,))
+    return Readout(grid, moments, (weights,))
 
 
 def _moments(learning: Responses) -> Moments:
@@ -146,9 +147,8 @@ def _gaussian(outputs: int, inputs: int, sigma: float, *, floor: float) -> Array
     return weights
 
 
-def _blurred(values: Array, kernel: Array) -> Array:
-    """(places of a square, anything), mixed by `kernel` along rows and along columns."""
-    outputs, inputs = kernel.shape
-    by_rows = (kernel @ values.reshape(inputs, -1)).reshape(outputs, inputs, -1)
-    blurred: Array = kernel @ by_rows
-    return blurred.reshape(outputs**2, -1)
+def _blurred(values: Array, down: Array, across: Array) -> Array:
+    """(places of a grid, anything), mixed among its rows and then among its columns."""
+    by_rows = (down @ values.reshape(down.shape[1], -1)).reshape(len(down), across.shape[1], -1)
+    blurred: Array = across @ by_rows
+    return blurred.reshape(len(down) * len(across), -1)

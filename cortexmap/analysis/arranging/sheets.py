@@ -5,7 +5,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from ...core import Array, CortexmapError, DataLike, Responses, Table
+from ...core import Array, CortexmapError, DataLike, Responses, Sheet, Table
 from ...core.converting import as_responses
 from ...core.limits import MAX_ARRAY_BYTES, check_size
 from ...core.parameters import Parameters
@@ -159,8 +159,9 @@ def learn_arrangement(
     if method == "swap":
         return methods.swap(learning, size, rng)
     assert options.size and options.smoothing
-    grow = methods.som if method == "som" else methods.random
-    return grow(learning, options.size, options.smoothing, rng)
+    if method == "som":
+        return methods.som(learning, options.size, options.smoothing, rng)
+    return methods.random(learning, Sheet.grid((options.size,) * 2), options.smoothing, rng)
 
 
 def _in_memory(responses: Responses, kept: Array | None = None) -> Responses:

@@ -8,7 +8,7 @@ from ...core.parameters import Parameters, documented
 from ...networks.training.recipe import MIN_IMAGE_SIZE, Recipe
 
 MAIN, NARROW, SLOW, PLAIN = "gaussian", "narrow", "slow-decay", "plain"
-UNTRAINED, TDANN = "untrained", "tdann"
+UNTRAINED, TDANN, RANDOM = "untrained", "tdann", "random"
 VARIANTS: dict[str, dict[str, Any]] = {
     MAIN: {"kernel": "gaussian"},
     NARROW: {"kernel": "gaussian", "range": 0.1},

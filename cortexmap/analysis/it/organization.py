@@ -41,7 +41,7 @@ def organization(study: Study) -> Findings:
         "the sheet's longest standing waves, over that of noise under a Gaussian blur that was "
         "fitted to the shorter ones. Gathering is the mean closeness (a Gaussian of "
         f"{measures.REACH:g} sides) of the {measures.TOP_SHARE:.0%} of bins with the highest t, "
-        f"less that of the lowest, against {measures.SURROGATES} random maps of the same "
+        f"over that of the lowest, against {measures.SURROGATES} random maps of the same "
         "spectrum. Their p values have Holm's correction."
     )
     return Findings(

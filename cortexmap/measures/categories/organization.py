@@ -14,7 +14,7 @@ from scipy import special
 
 from ...core import Array, Measure, Sheet
 from ...core.bins import Bins
-from ...core.stats import student_margin, student_tail, with_interval
+from ...core.stats import student_margin, student_tail
 from ..grid.units import pooled_bins
 
 MAX_BINS = 24**2
@@ -81,7 +81,7 @@ class Waves:
 
 
 def gathering(maps: Array, waves: Waves, rng: np.random.Generator) -> Measure:
-    """How much closer together the highest places of (maps, filled bins) lie than the lowest.
+    """The closeness among the highest places of (maps, filled bins), over that among the lowest.
 
     Only ranks count. The error is the spread among random maps with the same spectrum.
     """
@@ -89,22 +89,19 @@ def gathering(maps: Array, waves: Waves, rng: np.random.Generator) -> Measure:
     closeness = waves.closeness(REACH * np.sqrt(count))
     np.fill_diagonal(closeness, 0)
     by_rank = np.maximum(np.arange(count, dtype=np.float32) - (1 - TOP_SHARE) * (count - 1), 0)
-    pairs = by_rank.sum() ** 2 - by_rank @ by_rank
 
     def excess(values: Array) -> float:
         ranks = _ranks(values)
         ends = np.vstack([by_rank[ranks], by_rank[::-1][ranks]])
-        highest, lowest = np.vecdot(ends @ closeness, ends).reshape(2, -1).mean(axis=1)
-        return float((highest - lowest) / pairs)
+        highest, lowest = np.vecdot(ends @ closeness, ends).reshape(2, -1)
+        return float(np.log(highest / lowest).mean())
 
     # In a random order, or the order of the bins would settle ties.
     order = rng.permutation(count)
     ranks = _ranks(maps[:, order])[:, np.argsort(order)]
     scores = special.ndtri((ranks + 0.5) / count).astype(np.float32)
     null = [excess(one) for one in _surrogates(scores, waves, rng)]
-    value, error = excess(scores), max(float(np.sqrt(np.mean(np.square(null)))), 1e-9)
-    p = student_tail(value / error, SURROGATES)
-    return with_interval(value, error, SURROGATES, chance=0.0, p=p)
+    return _ratio(excess(scores), float(np.sqrt(np.mean(np.square(null)))), SURROGATES)
 
 
 def _surrogates(maps: Array, waves: Waves, rng: np.random.Generator) -> Iterator[Array]:
@@ -142,15 +139,19 @@ def long_range_order(patterns: Array, waves: Waves) -> Measure:
     excess, slope, _ = coefficients = solver @ logs
     freedom = fitted.stop - 3
     scatter = np.linalg.norm(logs - design @ coefficients) / np.sqrt(freedom)
-    error = max(float(scatter * np.linalg.norm(solver[0])), 1e-9)
+    error = float(scatter * np.linalg.norm(solver[0]))
     if slope < 0:
         # Edges, holes and seams bend the line. Noise under the fitted blur shows by how much.
         shapes = waves.shapes[:, fitted]
         blurred = np.vecdot(shapes, waves.closeness(np.sqrt(-2 * slope)) @ shapes, axis=0)
         excess -= solver[0] @ np.log(np.maximum(blurred, 1e-6))
+    return _ratio(excess, error, freedom)
+
+
+def _ratio(logarithm: float, error: float, freedom: int) -> Measure:
     margin = student_margin(error, freedom)
-    value, low, high = np.exp([excess, excess - margin, excess + margin]).tolist()
-    p = student_tail(excess / error, freedom)
+    value, low, high = np.exp([logarithm, logarithm - margin, logarithm + margin]).tolist()
+    p = student_tail(logarithm / max(error, 1e-6), freedom)
     return Measure(value=value, low=low, high=high, chance=1.0, p=p)
 
 

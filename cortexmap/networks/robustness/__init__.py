@@ -17,7 +17,7 @@ from ..devices import running_on
 from ..extraction import choose_batch_size
 from ..network import Network, as_images, require_network
 from .attacks import Attack, Norm
-from .class_labels import class_indices
+from .class_labels import class_folders, class_indices
 
 STANDARD_STEPS = 100
 _MIN_STANDARD_CLASSES = 10
@@ -85,13 +85,10 @@ def analyze_robustness(
     budgets = list(dict.fromkeys([epsilon, *sorted(filter(None, map(float, curve)), reverse=True)]))
     attack = Attack(network=network, norm=norm, quick=quick, steps=steps, seed=seed % 2**31)
     everything = image_folder(images, network.input_size, crop=crop)
-    folders = [
-        name.split("/")[0] if "/" in name else everything.name for name in everything.table["name"]
-    ]
     with running_on(device, network.model) as place:
         outputs = _check_model(attack, everything, place, attacked=any(budgets))
         indices, rule = class_indices(
-            np.array(folders), outputs, known=network.classes, file=classes
+            class_folders(everything), outputs, known=network.classes, file=classes
         )
         shown = replace(everything, table={"label": indices}).sample(count, seed=seed)
         labels, guesses, outcomes = shown.table["label"], [], []

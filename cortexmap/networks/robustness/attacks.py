@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from ...core import CortexmapError
-from ..network import Network, first_tensor
+from ..network import Network
+from ..silencing import logits_of
 
 Norm = Literal["L2", "Linf"]
 # float32 rounding of the perturbed pixels, as a share of the budget and per pixel.
@@ -25,15 +26,7 @@ class Attack:
     seed: int
 
     def logits(self, images: Tensor) -> Tensor:
-        logits = first_tensor(self.network(images))
-        if logits is None or logits.ndim != 2 or logits.shape[1] < 2:
-            raise CortexmapError(
-                f"{self.network.name} does not give (images, classes) logits, so it has no "
-                "accuracy. Give a model that ends in its classifier."
-            )
-        if not logits.isfinite().all():
-            raise CortexmapError(f"{self.network.name} gave NaN or infinity. Check its weights.")
-        return logits
+        return logits_of(self.network, images)
 
     def predict(self, images: Tensor) -> Tensor:
         with torch.no_grad():

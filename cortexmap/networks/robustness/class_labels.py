@@ -10,11 +10,18 @@ import numpy as np
 from ...core import Array, CortexmapError
 from ...io import PathLike
 from ...io.foreign.formats import read_rows
+from ...stimuli.sets import Stimuli
 
 _WHOLE = re.compile(r"\d+([.,]0*)?")
 _FOLDER_TITLE = re.compile(r"(class(es)?|folders?|names?|labels?|category|synset|wnid|[ _])+", re.I)
 _INDEX_TITLES = (r"index|idx|logit|output", r"(^|[ _])(class|label|target|id|number)$")
 """The plainer titles come first."""
+
+
+def class_folders(images: Stimuli) -> Array:
+    """Each image's top folder, or the set's name for one that lies in none."""
+    names = images.table["name"].tolist()
+    return np.array([name.split("/")[0] if "/" in name else images.name for name in names])
 
 
 def class_indices(

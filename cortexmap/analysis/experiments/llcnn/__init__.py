@@ -120,7 +120,8 @@ def reproduce_llcnn(
             errors.append(error_record(str(outcome.error), sheet=name))
         else:
             epochs += outcome.epochs
-            evidence.results.update(outcome.results)
+            for network, results in outcome.results.items():
+                evidence.add(network, results)
     if MAIN not in evidence.results:
         raise CortexmapError(next(error["message"] for error in errors if error["sheet"] == MAIN))
     settings = plan.model_dump() | {"seed": seed, "networks": given}

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from .... import __version__
-from ....core import CortexmapError, Measure, Result, Table
+from ....core import CortexmapError, Measure, Responses, Result, Table
 from ....io import Destination, read_records
 from ....io.records import format_record
+from ....measures.correlation import correlation_by_distance
 from ....networks.extraction import record_responses
 from ....networks.network import Network
 from ....networks.robustness import analyze_robustness
@@ -20,10 +21,11 @@ from ....networks.wiring import analyze_wiring
 from ....stimuli.choosing import load_stimuli
 from ....stimuli.images import find_images
 from ....stimuli.sets import Stimuli, image_folder, join
+from ...arranging.methods import random
 from ...it import analyze_it
 from ...v1 import analyze_v1
 from ..claims import Claim, difference, make_claim, needing
-from ..llcnn_plan import MAIN, NARROW, PAPER_SIZE, PLAIN, SLOW, TDANN, UNTRAINED, Plan
+from ..llcnn_plan import MAIN, NARROW, PAPER_SIZE, PLAIN, RANDOM, SLOW, TDANN, UNTRAINED, Plan
 
 V1_SHEET = "layer1"
 IT_SHEETS: tuple[str, ...] = ("layer3", "layer4")
@@ -39,6 +41,12 @@ class Evidence:
     """Results by network, then by topic: v1, floc:SHEET, animacy:SHEET, wiring, robustness."""
 
     results: dict[str, dict[str, Result]]
+
+    def add(self, network: str, results: dict[str, Result]) -> None:
+        """A topic that starts with `RANDOM` is of that control, which counts as a network."""
+        for topic, result in results.items():
+            owner, _, topic = topic.rpartition(" ")
+            self.results.setdefault(owner or network, {})[topic] = result
 
     def get(self, network: str, topic: str) -> Result | None:
         return self.results.get(network, {}).get(topic)
@@ -111,8 +119,10 @@ class Evidence:
 def beside_controls(
     name: str, statement: str, paper: str, test: str, reading: Reading, **bounds: Any
 ) -> Claim:
-    """`make_claim` for the main network, with the same reading of both controls."""
+    """`make_claim` for the main network, with the same reading of the controls."""
     bounds |= {"plain_control": reading(PLAIN), "untrained_control": reading(UNTRAINED)}
+    if statement.startswith(("IT", "Animacy")):
+        bounds["random_control"] = reading(RANDOM)
     return make_claim(name, statement, paper, test, reading(MAIN), **bounds)
 
 
@@ -131,7 +141,7 @@ class Examination:
         folders = filter(None, [self.validation, plan.animacy])
         names = [self._categories(size).table["name"].tolist(), *map(find_images, folders)]
         options = plan.quick_attack, plan.attack_images, plan.classes, plan.positions, self.seed
-        return hashlib.sha256(repr([__version__, options, names]).encode()).hexdigest()
+        return hashlib.sha256(repr([__version__, RANDOM, options, names]).encode()).hexdigest()
 
     def results(self, name: str, network: Network, file: Path) -> dict[str, Result]:
         """From `file` if it holds this network's, measured in the same way. Or else anew."""
@@ -159,6 +169,9 @@ class Examination:
                 for sheet in IT_SHEETS if responses else ():
                     analysis = partial(analyze_it, responses[sheet], seed=seed)
                     yield f"{images}:{sheet}", _or_reason(analysis)
+                    if name == MAIN:
+                        control = partial(_random_control, responses[sheet], seed)
+                        yield f"{RANDOM} {images}:{sheet}", _or_reason(control)
         shown = self.validation or self.plan.floc
         yield (
             "wiring",
@@ -190,6 +203,16 @@ class Examination:
             seed=self.seed,
             device=self.device,
         )
+
+
+def _random_control(responses: Responses, seed: int) -> Result:
+    """A smooth random readout of a sheet's own units, with its shape and smoothness."""
+    curve = correlation_by_distance(responses, seed=seed)
+    # Under a Gaussian blur, the correlation at distance d is exp(-d²/4σ²).
+    near = np.clip((curve.mean[0] - curve.overall) / (1 - curve.overall + 1e-9), 0.02, 0.999)
+    sigma = curve.pairs.distance[0] / np.sqrt(-4 * np.log(near))
+    readout = random(responses, responses.sheet, sigma, np.random.default_rng(seed))
+    return analyze_it(replace(responses, values=readout(responses.values[:])), seed=seed)
 
 
 def _or_reason(analysis: Callable[[], Result]) -> Result:

@@ -9,19 +9,20 @@ from ....core import Measure, Table
 from ....core.stats import bounded
 from ....stimuli.contrasts import FLOC_DOMAINS, STREAMS
 from ..claims import Claim, Verdict, as_text, mean_of_runs, needing
-from ..llcnn_plan import MAIN, NARROW, SLOW
+from ..llcnn_plan import MAIN, NARROW, RANDOM, SLOW
 from .behavior import behavior_claims, wiring_claims
 from .evidence import IT_SHEETS, NO_MANS_LAND, V1_SHEET, Evidence, Reading, beside_controls
 
 FEATURES = ("orientation", "spatial_frequency", "color")
 GOOD_FIT = 0.9
 ABOUT_60 = (0.5, 0.7)
-_POSSIBLE = {"area": (0, np.inf), "elongation": (1, np.inf), "axis_angle": (0, 90)}
+_POSSIBLE = {"elongation": (1, np.inf), "axis_angle": (0, 90)}
 _DEEPEST = IT_SHEETS[-1]
 
 
 def llcnn_claims(evidence: Evidence) -> list[Claim]:
-    return [*_v1(evidence), *_it(evidence), *behavior_claims(evidence), *wiring_claims(evidence)]
+    parts = _v1, _it, _beyond_random, behavior_claims, wiring_claims
+    return [claim for part in parts for claim in part(evidence)]
 
 
 def variants_table(evidence: Evidence) -> Table:
@@ -31,6 +32,7 @@ def variants_table(evidence: Evidence) -> Table:
         "under attack": evidence.reading("robustness", "robust_accuracy"),
         "orientation smoothness": evidence.reading("v1", "orientation_smoothness"),
         "domains with a patch": partial(_with_patches, evidence, tuple(FLOC_DOMAINS), "floc"),
+        "patches": partial(_patch_count, evidence),
         "patch area": partial(_patch_mean, evidence, "area"),
         "weight length": evidence.reading("wiring", "weight_length"),
     }
@@ -118,9 +120,14 @@ def _with_patches(
     return Measure(value=len(found), unit=f"of {len(wanted)}")
 
 
+def _patch_count(evidence: Evidence, network: str) -> Measure:
+    reason = evidence.lacks(network, f"floc:{_DEEPEST}")
+    return Measure(value=None if reason else len(evidence.patches(network, "area")), reason=reason)
+
+
 def _patch_mean(evidence: Evidence, column: str, network: str) -> Measure:
     if values := evidence.patches(network, column):
-        return bounded(mean_of_runs(values), *_POSSIBLE[column])
+        return bounded(mean_of_runs(values), *_POSSIBLE.get(column, (0, np.inf)))
     return Measure.withheld(evidence.lacks(network, f"floc:{_DEEPEST}") or "no patch")
 
 
@@ -210,3 +217,34 @@ def _it(evidence: Evidence) -> list[Claim]:
         ),
         needing(streams, evidence.lacks(MAIN, f"animacy:{_DEEPEST}")),
     ]
+
+
+def _beyond_random(evidence: Evidence) -> list[Claim]:
+    """Any smooth readout has patches. The paper has no such control, so these tests are ours."""
+    deepest, paper = f"floc:{_DEEPEST}", "not tested there"
+    of_patches = {
+        "area": ("larger", "Mean area in units", (MAIN, RANDOM)),
+        "peak_t": ("more selective", "Mean peak t", (MAIN, RANDOM)),
+        "axis_angle": ("more aligned with depth", "Mean angle to that axis", (RANDOM, MAIN)),
+    }
+    claims = [
+        evidence.exceeds(
+            f"it_{column}_beyond_random",
+            f"IT 1: patches are {more} than a smooth random readout's",
+            paper,
+            what,
+            partial(_patch_mean, evidence, column),
+            topic=deepest,
+            pair=pair,
+        )
+        for column, (more, what, pair) in of_patches.items()
+    ]
+    of_sheet = {
+        "long_range_order": "the sheet's order reaches farther than a blur's",
+        "category_gathering": "a category's units gather more than those that avoid it",
+    }
+    for name, statement in of_sheet.items():
+        what = f"{name.replace('_', ' ').capitalize()} in {_DEEPEST}"
+        reading = evidence.reading(deepest, name)
+        claims.append(_beats_chance(f"it_{name}", f"IT 1: {statement}", paper, what, reading))
+    return claims
