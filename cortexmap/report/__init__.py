@@ -92,7 +92,9 @@ def write_received(
     if figures is None and suffix == ".md":
         figures = destination.path.with_name(f"{destination.path.stem}-figures")
     thumbnails = Thumbnails.asked_for(images)
-    document = outline(received, thumbnails, title=title, alerts=alerts, measures=measures)
+    document = outline(
+        received, thumbnails=thumbnails, title=title, alerts=alerts, measures=measures
+    )
     received.inputs += thumbnails.shown
     drawn = document.pictures() if suffix != ".csv" or figures else ()
     renderings = {item: render(item.panels, with_svg=figures is not None) for item in drawn}

@@ -11,6 +11,7 @@ from ..core import Result, Table
 from .canvas import WIDTH, Panel, Place
 from .document import Block, Picture
 
+_COLUMNS = {"lesion", "category", "class", "lesioned", "random", "random_least"}
 _MAX_LABELS = 40
 _CAPTION = (
     "Accuracy with the patch silenced, less the mean with random sets of as many units. "
@@ -39,7 +40,7 @@ def lesion_blocks(results: Sequence[Result]) -> list[Block]:
             f"{result.sheet} lesions", [Panel(0.7 * WIDTH, 4.5, partial(_draw, table))], _CAPTION
         )
         for result in results
-        if (table := result.tables.get("accuracy_by_class"))
+        if set(table := result.tables.get("accuracy_by_class", {})) >= _COLUMNS
     ]
 
 

@@ -48,14 +48,14 @@ _MAX_SHEETS_ACROSS = 4
 
 def outline(
     received: Received,
-    thumbnails: Thumbnails,
     *,
+    thumbnails: Thumbnails | None = None,
     title: str | None,
     alerts: Sequence[str],
     measures: Sequence[str] = (),
 ) -> Document:
     """A map's file that cannot be read joins the errors of `received`."""
-    analyses = received.analyses
+    analyses, thumbnails = received.analyses, thumbnails or Thumbnails()
     groups = group_runs(analyses)
     sections = [
         Section("Findings", _bullets(prose.findings(received))),

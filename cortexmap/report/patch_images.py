@@ -18,6 +18,10 @@ from .canvas import WIDTH, Panel, Place
 from .document import Block, Paragraph, Picture, TextTable, cell
 
 PATCH_IMAGES = "patch_images"
+_COLUMNS = {
+    PATCH_IMAGES: ("patch", "stimulus", "category", "name"),
+    "patches": ("category", "x", "y", "peak_t"),
+}
 SIDE = 64
 """Of a thumbnail, in pixels."""
 MAX_PATCHES = 48
@@ -77,7 +81,7 @@ def preferred_blocks(name: str, results: Sequence[Result], thumbnails: Thumbnail
     patches = sorted(
         (rank, number, index)
         for index, result in enumerate(results)
-        if PATCH_IMAGES in result.tables
+        if all(set(needed) <= set(result.tables.get(key, ())) for key, needed in _COLUMNS.items())
         for number, rank in enumerate(_ranks_in_category(result.tables["patches"]))
     )
     panels, names, found = [], [], []

@@ -143,7 +143,7 @@ def long_range_order(patterns: Array, waves: Waves) -> Measure:
     if slope < 0:
         # Edges, holes and seams bend the line. Noise under the fitted blur shows by how much.
         shapes = waves.shapes[:, fitted]
-        blurred = np.vecdot(shapes, waves.closeness(np.sqrt(-2 * slope)) @ shapes, axis=0)
+        blurred = np.sum(shapes * (waves.closeness(np.sqrt(-2 * slope)) @ shapes), axis=0)
         excess -= solver[0] @ np.log(np.maximum(blurred, 1e-6))
     return _ratio(excess, error, freedom)
 
