@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -39,6 +40,14 @@ def test_the_forest_finds_a_known_posterior():
     assert forest.estimate(np.array([0.5, 0])) == pytest.approx([0.5, 0.402, 0.598], abs=0.04)
     assert forest.errors == pytest.approx([0.05], rel=0.2)
     assert 0.88 < forest.coverage < 0.99
+
+
+def test_few_runs_still_cover_a_parameter_that_the_map_does_not_show():
+    rng = np.random.default_rng(0)
+    truth = (rng.permutation(40)[None] + 0.5) / 40
+    forest = Forest.train(rng.normal(size=(1, 40, 3)), truth, seed=0, shares=True)
+    assert forest.coverage >= 0.9
+    assert forest.estimate(np.zeros(3))[1:].tolist() == [0, 1]
 
 
 def test_the_two_states_of_a_run_do_not_give_each_other_away():
@@ -93,6 +102,14 @@ def test_the_cost_is_stated_before_a_long_run(monkeypatch):
     prepare_fit(configure("ring", size=32), runs=40, **options)
     assert events[0].startswith("40 runs of ring will take roughly")
     assert events[1:] == list(range(1, 41))
+
+
+def test_a_slow_start_is_not_charged_to_every_run(monkeypatch):
+    clock = iter([0, 5, 5, 6])
+    monkeypatch.setattr(simulations, "time", SimpleNamespace(perf_counter=lambda: next(clock)))
+    said = []
+    prepare_fit(configure("ring", size=32), runs=40, announce=said.append)
+    assert "roughly 40 s, and each map's check 16 s more" in said[0]
 
 
 def test_wrong_calls_are_refused(rings):

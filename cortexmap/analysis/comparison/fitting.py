@@ -34,17 +34,14 @@ from .forest import FOLDS, TREES, Forest
 from .frame import MIN_SIDE, Frame
 from .references import described
 from .scoring import Judge
-from .simulations import Simulations, prepare_fit, run_once, run_seeds
+from .simulations import FRESH_MAPS, Simulations, prepare_fit, run_once, run_seeds
 from .specimen import RULERS, Specimen
 from .verdicts import listed
 
-FRESH_MAPS = 16
 MAX_WIDTH = 0.7
 """As a share of the range. Knowing nothing gives an interval of 0.95."""
 MAX_RATIO = 2
 """Of the ends of the interval, for a length without a range."""
-NEAR_END = 0.05
-"""An interval that comes this near to an end of the range reaches it, where no run lies."""
 
 
 def _log_scale(name: str, pattern: Pattern) -> float:
@@ -166,10 +163,9 @@ class _Estimator:
 
     def share(self, name: str) -> tuple[Array, Forest]:
         """The parameter's place in its range, with the interval."""
-        forest = self._forest(f"share of {name}", np.array([one[name] for one in self.runs.shares]))
-        value, low, high = forest.estimate(self.own)
-        ends = 0 if low < NEAR_END else low, 1 if high > 1 - NEAR_END else high
-        return np.array([value, *ends]), forest
+        targets = np.array([one[name] for one in self.runs.shares])
+        forest = self._forest(name, targets, shares=True)
+        return forest.estimate(self.own), forest
 
     def _length(self, name: str) -> tuple[Array, Forest]:
         """In the subject's unit. What is learned is its ratio to a window's half distance."""
@@ -180,11 +176,13 @@ class _Estimator:
         step = self.frame.step_of(self.specimen) * self.specimen.features.sheet.pixel_size
         return step * np.exp(forest.estimate(self.own) + self.own_scale), forest
 
-    def _forest(self, name: str, targets: Array) -> Forest:
-        key = name, hashlib.sha256(self.summaries.tobytes()).digest()
+    def _forest(self, name: str, targets: Array, *, shares: bool = False) -> Forest:
+        key = name, shares, hashlib.sha256(self.summaries.tobytes()).digest()
         if key not in self.runs.forests:
             targets = np.broadcast_to(targets, self.scales.shape)
-            self.runs.forests[key] = Forest.train(self.summaries, targets, self.runs.seed)
+            self.runs.forests[key] = Forest.train(
+                self.summaries, targets, self.runs.seed, shares=shares
+            )
         return self.runs.forests[key]
 
 

@@ -10,6 +10,8 @@ from ...core import Array
 FOLDS = 5
 TREES = 40
 """For each fold."""
+NEAR_END = 0.05
+"""An interval that comes this near to an end of a range reaches it, where no run lies."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,9 +23,11 @@ class Forest:
     folds: list["_Fold"]
     held_out: Array
     """(state, run, 3): each run's mean, low and high, from the fold that never saw it."""
+    shares: bool
+    """Whether the targets are shares of a range, from 0 to 1."""
 
     @classmethod
-    def train(cls, summaries: Array, targets: Array, seed: int) -> Self:
+    def train(cls, summaries: Array, targets: Array, seed: int, *, shares: bool = False) -> Self:
         """`summaries` is (state, run, statistic) and `targets` (state, run)."""
         states, runs, _ = summaries.shape
         rows, flat = summaries.reshape(states * runs, -1), targets.ravel()
@@ -33,13 +37,13 @@ class Forest:
         for number in range(FOLDS):
             unseen = fold_of == number
             folds.append(_Fold(rows, flat, ~unseen, seed))
-            held_out[unseen] = _mean_and_interval(flat, folds[-1].weights(rows[unseen]))
-        return cls(flat, folds, held_out.reshape(states, runs, 3))
+            held_out[unseen] = _mean_and_interval(flat, folds[-1].weights(rows[unseen]), shares)
+        return cls(flat, folds, held_out.reshape(states, runs, 3), shares)
 
     def estimate(self, summary: Array) -> Array:
         """The mean, and the ends of the 95% interval."""
         weights = np.mean([fold.weights(summary[None]) for fold in self.folds], axis=0)
-        return np.asarray(_mean_and_interval(self.targets, weights)[0])
+        return np.asarray(_mean_and_interval(self.targets, weights, self.shares)[0])
 
     @property
     def errors(self) -> Array:
@@ -83,6 +87,9 @@ class _Fold:
         return np.column_stack([rows, self.linear.predict(rows)])
 
 
-def _mean_and_interval(targets: Array, weights: Array) -> Array:
+def _mean_and_interval(targets: Array, weights: Array, shares: bool) -> Array:
     ends = [np.quantile(targets, [0.025, 0.975], weights=w, method="inverted_cdf") for w in weights]
-    return np.column_stack([weights @ targets, ends])
+    low, high = np.transpose(ends)
+    if shares:
+        low, high = np.where(low < NEAR_END, 0, low), np.where(high > 1 - NEAR_END, 1, high)
+    return np.column_stack([weights @ targets, low, high])

@@ -20,9 +20,11 @@ from .specimen import Specimen
 
 RUNS = 256
 MIN_RUNS, MAX_RUNS = 40, 4096
-SIZES = {"swindale": 96}
+FRESH_MAPS = 16
+"""Those at the fitted values, which check each fit."""
+SIZES = {"swindale": 96, "gcal": 69}
 """Where a sheet smaller than the default tells nearly as much, and much sooner."""
-_TIMED_FOR = 1.0
+_TIMED_FOR = 0.5
 """Seconds of runs in this process, from which the cost of the rest is judged."""
 _LONG = 10.0
 
@@ -47,7 +49,7 @@ class Simulations(Summarized):
     seed: int
     jobs: int
     scheduler: str | None
-    forests: dict[tuple[str, bytes], Forest] = field(default_factory=dict)
+    forests: dict[tuple[str, bool, bytes], Forest] = field(default_factory=dict)
     """By what they estimate, and a digest of what they learned from."""
 
     def _summary(self) -> dict[str, str]:
@@ -98,13 +100,9 @@ def prepare_fit(
         raise UsageError(f"`runs=` is {runs!r}. Give a whole number from {MIN_RUNS} to {MAX_RUNS}.")
     shares = spread_over([name for name in model.ranges() if name in names], runs, seed)
     work = list(zip(map(model.at, shares), run_seeds(seed, 0, runs), strict=True))
-    timed: list[Run | Failure] = []
-    start = time.perf_counter()
-    while not timed or (len(timed) < runs and time.perf_counter() - start < _TIMED_FOR):
-        timed += run_jobs(run_once, [work[len(timed)]], jobs=jobs)
-    seconds = (time.perf_counter() - start) * (runs / len(timed) - 1)
-    if seconds > _LONG:
-        announce(_cost(model.name, runs, seconds, jobs, scheduler))
+    timed, each = _time_first(work, jobs)
+    if each * (runs - len(timed)) > _LONG:
+        announce(_cost(model.name, runs, each, jobs, scheduler))
     rest = run_jobs(run_once, work[len(timed) :], jobs=jobs, scheduler=scheduler)
     kept = {}
     for number, outcome in enumerate(chain(timed, rest)):
@@ -129,6 +127,20 @@ def prepare_fit(
         jobs,
         scheduler,
     )
+
+
+def _time_first(work: Sequence[tuple[Model, int]], jobs: int) -> tuple[list[Run | Failure], float]:
+    """The first few runs, and the seconds that each takes."""
+    done: list[Run | Failure] = []
+    seconds: list[float] = []
+    for run in work:
+        start = time.perf_counter()
+        done += run_jobs(run_once, [run], jobs=jobs)
+        seconds.append(time.perf_counter() - start)
+        # The very first also imports and compiles, so it counts only if there is no time for more.
+        if sum(seconds[1:]) > _TIMED_FOR or seconds[0] > _LONG:
+            break
+    return done, float(np.mean(seconds[1:] or seconds))
 
 
 def run_seeds(seed: int, stream: int, count: int) -> list[int]:
@@ -159,9 +171,11 @@ def _chosen(model: Model, parameters: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(asked)) or known
 
 
-def _cost(name: str, runs: int, seconds: float, jobs: int, scheduler: str | None) -> str:
-    seconds /= 1 if scheduler else worker_count(jobs)
-    length = f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} minutes"
+def _cost(name: str, runs: int, each: float, jobs: int, scheduler: str | None) -> str:
+    each /= 1 if scheduler else worker_count(jobs)
+    times = (count * each for count in (runs, FRESH_MAPS))
+    first, check = (f"{one:.0f} s" if one < 120 else f"{one / 60:.0f} minutes" for one in times)
+    cost = f"{runs} runs of {name} will take roughly {first}, and each map's check {check} more"
     if scheduler:
-        return f"{runs} runs of {name} will take roughly {length}, divided among the workers."
-    return f"{runs} runs of {name} will take roughly {length}. To be quicker, raise `jobs=`."
+        return f"{cost}, divided among the workers."
+    return f"{cost}. To be quicker, raise `jobs=`."
