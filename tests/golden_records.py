@@ -45,6 +45,7 @@ def record_of(name):
     record = CASES[name]().to_record()
     for picture in record["maps"].values():
         del picture["levels"]
+        picture.pop("dots", None)
     return json.loads(json.dumps(record), parse_float=lambda text: float(f"{float(text):.6g}"))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import colorcet
 import matplotlib
@@ -14,6 +15,7 @@ from ..core import Array, FeatureMap, FieldKind, Preview, Result, Table, kind_of
 from .canvas import INK, PALETTE, WIDTH, Panel, Place
 from .contents import split_panel
 from .document import Picture, words
+from .dots import draw_dots
 
 _NO_UNIT = "#e6e8ec"
 _ZONES = {"big objects": PALETTE[0], "animals": PALETTE[3], "small objects": PALETTE[4]}
@@ -52,7 +54,7 @@ def map_panel(view: MapView, side: float = 2.25, *, starts_row: bool = False) ->
         if view.name == "tangents":
             _draw_tangents(place, view, transform)
         else:
-            _draw_field(place, view, (x, x + (width or 0.05), y, y + (height or 0.05)))
+            _draw_field(place, view, (x, x + (width or 0.05), y, y + (height or 0.05)), transform)
         for seam in view.preview.seams:
             place.canvas.plot([left, right], [seam, seam], color="white", transform=transform)
         _draw_marks(place, view, transform, width * height)
@@ -61,8 +63,7 @@ def map_panel(view: MapView, side: float = 2.25, *, starts_row: bool = False) ->
     return Panel(max(width, 1.0) + 0.25, height + _FOOT + _HEAD, draw, starts_row)
 
 
-def _colors(name: str, values: Array) -> tuple[Colormap, float, float]:
-    known = values[np.isfinite(values)]
+def _colors(name: str, known: Array) -> tuple[Colormap, float, float]:
     low, high = (float(known.min()), float(known.max())) if known.size else (0.0, 1.0)
     reach = max(abs(low), abs(high)) or 1.0
     if name == "tripartite":
@@ -85,20 +86,25 @@ def colors_of(kind: FieldKind) -> Colormap:
     return matplotlib.colormaps[kind.colors]
 
 
-def _draw_field(place: Place, view: MapView, box: tuple[float, float, float, float]) -> None:
-    colors, low, high = _colors(view.name, view.preview.values)
+def _draw_field(
+    place: Place, view: MapView, box: tuple[float, float, float, float], transform: Transform
+) -> None:
+    preview = view.preview
+    colors, low, high = _colors(view.name, preview.known)
     # Where gray is a value, the outside needs a hue.
     outside = "#d7e6f2" if colors.name == "gray" else _NO_UNIT
-    place.canvas.imshow(
-        view.preview.values,
-        cmap=colors.with_extremes(bad=outside),
-        vmin=low,
-        vmax=high,
-        origin="upper" if view.preview.origin == "upper" else "lower",
-        extent=box,
-        aspect="auto",
-        interpolation="nearest",
-    )
+    style: dict[str, Any] = {"cmap": colors.with_extremes(bad=outside), "vmin": low, "vmax": high}
+    if preview.dots is None:
+        style["origin"] = "upper" if preview.origin == "upper" else "lower"
+        place.canvas.imshow(
+            preview.values, extent=box, aspect="auto", interpolation="nearest", **style
+        )
+    else:
+        (left, right, bottom, top), edge = box, np.array([-0.04, 0.04])
+        ground = outside if colors.name == "gray" else "#f4f5f7"
+        place.canvas.fill_between(edge + box[:2], *(edge + box[2:]), color=ground, lw=0)
+        area = (right - left) * (top - bottom)
+        draw_dots(preview, ax=place.canvas, area=area, transform=transform, **style)
     half = min(place.width - 0.4, 1.5) / 2
     center, y = place.left + place.width / 2, place.bottom + 0.27
     if view.name == "orientation":
@@ -107,6 +113,15 @@ def _draw_field(place: Place, view: MapView, box: tuple[float, float, float, flo
         bars = _bars(centers, angles, min(half / 3.8, 0.16))
         place.canvas.add_collection(LineCollection(bars, colors=colors(angles / 180), lw=2.2))
         labels = {center - half: "0°", centers[4].real: "90°"}
+    elif view.name == "direction":
+        turns, x = np.arange(8) / 8, np.linspace(center - half, center + half, 8)
+        arrows = np.exp(2j * np.pi * turns) * min(half / 3.8, 0.16)
+        style = {"pivot": "middle", "units": "inches", "scale": 1, "width": 0.022}
+        head = {"headwidth": 3.5, "headlength": 3, "headaxislength": 3}
+        place.canvas.quiver(
+            x, [y] * 8, arrows.real, arrows.imag, color=colors(turns), **style, **head
+        )
+        labels = {x[0]: "0°", x[4]: "180°"}
     elif view.name == "tripartite":
         for line, (zone, color) in enumerate(_ZONES.items()):
             style = {"color": color, "weight": "bold", "size": 6.5, "ha": "center", "va": "center"}
@@ -204,8 +219,7 @@ def views_of(result: Result) -> list[MapView]:
         if panel and name not in ("orientation", "tangents"):
             title = f"{panel}: {map_title(name)}"
         if (kind := kind_of(name)).in_octaves:
-            octaves = kind.linear(preview.values)
-            preview, title = replace(preview, values=octaves), f"{title} (log₂)"
+            preview, title = preview.changed(kind.linear), f"{title} (log₂)"
         selectivity = result.maps.get(f"{prefix}selectivity")
         unit = result.length_unit or "px"
         views.append(MapView(name, title, preview, unit, _marks(name, tables), selectivity))
@@ -220,6 +234,7 @@ def _marks(name: str, tables: dict[str, Table]) -> dict[str, Table]:
     wanted = {
         "orientation": ("fractures", "arrows", "pinwheels"),
         "tangents": ("fractures", "pinwheels"),
+        "direction": ("reversals", "pinwheels"),
         "ocular_dominance": ("pinwheels",),
     }.get(name, ())
     return {key: tables[key] for key in wanted if key in tables}

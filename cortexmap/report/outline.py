@@ -11,7 +11,7 @@ from ..core import CortexmapError, FeatureMap, Preview, Record, Result
 from ..io import DataFile
 from ..io.contents import storable
 from ..io.hdf5 import is_ours
-from . import prose
+from . import dots, prose
 from .contents import Received, group_runs, labels_of
 from .curve_panels import (
     CURVES_CAPTION,
@@ -202,6 +202,10 @@ def _detail(results: Sequence[Result], received: Received, thumbnails: Thumbnail
         caption = MARKS_CAPTION if "pinwheels" in first.tables else ""
         if "patch_outlines" in first.tables:
             caption = "Black lines outline the patches."
+        if "reversals" in first.tables:
+            caption += " On the direction map, black lines are reversals."
+        if any(preview.dots is not None for preview in first.maps.values()):
+            caption = f"{dots.CAPTION} {caption}"
         if any(preview.seams for preview in first.maps.values()):
             caption += " White lines are the seams between stacked layers."
         blocks.append(Picture(f"{name} {first.kind} maps", maps, caption.strip()))

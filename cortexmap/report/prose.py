@@ -55,8 +55,12 @@ def findings(received: Received) -> list[str]:
 
 
 def _of_one(result: Result) -> str:
-    if stated := result.settings.get("findings"):
-        return " ".join(map(str, stated))
+    stated = " ".join(map(str, result.settings.get("findings", ())))
+    if stated and result.kind == "v1":
+        parts = [_headline(result), stated]
+        return " ".join(parts[::-1] if "cells" in result.settings else parts).strip()
+    if stated:
+        return stated
     if headline := _headline(result):
         return headline
     names = measured_names([result])[:3]
@@ -95,7 +99,8 @@ def _headline(result: Result) -> str:
         sentences.append(f"Eye columns repeat every {amount(known['od_spacing'])}.")
     elif "od_band_width" in known:
         sentences.append(f"Eye bands are {amount(known['od_band_width'])} wide, with no period.")
-    if "column_spacing" not in known and "correlation_length" in known:
+    said = "column_spacing" in known or "cells" in result.settings
+    if "correlation_length" in known and not said:
         sentences.append(f"Correlation falls off over {amount(known['correlation_length'])}.")
     return " ".join(sentences)
 

@@ -232,12 +232,11 @@ def test_a_subtotal_is_no_cell_but_a_label_that_repeats_is_no_subtotal(tmp_path)
     np.testing.assert_allclose(features.fields["orientation"], CELLS.pref_ori)
 
 
-def test_several_animals_are_split_or_refused(tmp_path):
+def test_several_animals_get_a_sheet_each(tmp_path):
     path = written(tmp_path, CELLS.assign(animal=["01", "02"] * 12).to_csv(index=False))
-    with pytest.raises(UsageError, match=r"`split='animal'`.*`where='animal=01'`"):
-        imported(path)
-    sheets = read_foreign(path, split="animal").sheets
-    assert list(sheets) == ["01", "02"]
+    sheets = read_foreign(path).sheets
+    assert list(sheets) == list(read_foreign(path, split="animal").sheets) == ["01", "02"]
+    assert "`split='none'`" in " ".join(sheets["01"].notes)
     for second in (sheets["02"], imported(path, where="animal=02")):
         np.testing.assert_allclose(second.fields["orientation"], CELLS.pref_ori[1::2])
     assert imported(path, split="none").sheet.size == 24
@@ -298,8 +297,27 @@ def test_names_that_would_be_one_number_stay_apart(tmp_path):
 
 @pytest.mark.parametrize("name", ["mouse_num", "Subject Nr", "animalCode"])
 def test_animals_under_other_titles_are_not_pooled(tmp_path, name):
-    with pytest.raises(UsageError, match="2 animals"):
-        imported(written(tmp_path, CELLS.assign(**{name: [1, 2] * 12}).to_csv(index=False)))
+    path = written(tmp_path, CELLS.assign(**{name: [1, 2] * 12}).to_csv(index=False))
+    assert list(read_foreign(path).sheets) == ["1", "2"]
+
+
+def test_fields_of_view_are_parted_where_they_overlap(tmp_path):
+    rng, fov = np.random.default_rng(0), np.arange(80) % 2
+    x, y, angles = rng.uniform(0, 180, (3, 80))
+    cells = pd.DataFrame({"x": x, "y": y, "ori": angles, "FOV": fov + 1})
+
+    def sheets(table, **options):
+        return read_foreign(written(tmp_path, table.to_csv(index=False)), **options).sheets
+
+    assert list(sheets(cells)) == ["1", "2"]
+    both = cells.assign(mouse=np.repeat(["a", "b"], 40))
+    for options in {}, {"split": "mouse"}, {"split": "mouse,FOV"}:
+        found = sheets(both, **options)
+        assert list(found) == ["a 1", "a 2", "b 1", "b 2"]
+        np.testing.assert_allclose(found["b 1"].fields["orientation"], angles[40::2], rtol=1e-6)
+    tiled = cells.assign(x=x + 170 * fov)
+    assert "`split='FOV'`" in " ".join(sheets(tiled)["cortex"].notes)
+    assert list(sheets(tiled, split="FOV")) == ["1", "2"]
 
 
 def test_a_column_that_was_never_filled_in_does_not_block_the_rest(tmp_path):

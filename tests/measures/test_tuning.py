@@ -141,7 +141,7 @@ def test_noisy_pixels_that_form_a_map_are_all_kept():
     ("stimuli", "message"),
     [
         ({}, "no labels"),
-        ({"orientation": np.array([0, 90, 180, 270])}, "three or more"),
+        ({"orientation": np.array([0, 90, 180, 90])}, "three or more"),
         ({"orientation": np.array(["0", "45", "up", "90"])}, "must hold numbers"),
         ({"eye": np.array(["left", "right", "third", ""])}, "'third'"),
     ],

@@ -25,6 +25,7 @@ from ...measures.field.periodicity import MIN_PIXELS
 from ..batteries import Battery, has_tuning
 from ..files import analyze_one
 from .arrangement import arrangement
+from .direction import direction
 from .distance import distance
 from .fractures import fractures
 from .geometry import crossings, eyes, geometry
@@ -33,6 +34,7 @@ from .pinwheels import pinwheels
 from .preferences import preferences
 from .spacing import periodicity, spacing
 from .subject import Subject
+from .summary import summary
 
 
 def maps(subject: Subject) -> Findings:
@@ -63,6 +65,7 @@ _TOPICS = {
     "modes": modes,
     "development": development,
     "fractures": fractures,
+    "direction": direction,
     "geometry": geometry,
     "eyes": eyes,
     "crossings": crossings,
@@ -118,6 +121,7 @@ V1 = Battery(
     options=Options,
     prepare=lambda data, options, seed: subject_of(data, seed, options.spacing),
     promised=FIXED_MEASURES,
+    summary=summary,
 )
 TOPICS = V1.all_topics
 

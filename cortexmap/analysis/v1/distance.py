@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...core import Array, FeatureMap, Findings, Measure, kind_of, preference_names, wrapped
+from ...core.preview import are_cells
 from ...core.stats import from_replicates
 from ...measures.correlation import (
     SMOOTHNESS_BINS,
@@ -17,7 +18,7 @@ from ...measures.pair_sample import PairSample, sample_pairs
 from ...measures.pairs import bin_edges
 from ...measures.repeats import split_repeats
 from ...measures.tiling import sampled_responses
-from ...measures.tuning import preference_maps
+from ...measures.tuning import measure_tuning
 from ..by_distance import (
     CORRELATION_MEASURES,
     absolute_differences,
@@ -30,6 +31,7 @@ from ..by_distance import (
     with_layout_as_chance,
     withheld,
 )
+from .direction_clustering import clustering
 from .subject import Subject
 
 _ORIENTATION_MEASURES = ("similarity_half_distance", "lateral_share_under_45")
@@ -45,6 +47,8 @@ def distance(subject: Subject) -> Findings:
     values = {name: field for name, field in values.items() if np.isfinite(field).sum() > 1}
     findings = withheld(_ORIENTATION_MEASURES, "fewer than two units have an orientation")
     findings.add(_response_correlations(subject))
+    if are_cells(features.sheet):
+        findings.settings["cells"] = int(features.sheet.mask.sum())
     for name in names:
         if reason := subject.out_of_range(name):
             findings.add(withheld((f"{name}_smoothness",), reason))
@@ -86,6 +90,8 @@ def distance(subject: Subject) -> Findings:
         "smoothness_reaches": reaches,
         "across_halves": bool(halves),
     }
+    if "direction" in differences and not subject.by_layout("direction"):
+        findings.add(clustering(bins, differences["direction"], features.sheet.length_unit))
     if "orientation" in differences:
         smooth, half = findings.measures["orientation_smoothness"], _half_distance(subject)
         if halves and not (smooth.low or 0) > (smooth.chance or 0):
@@ -146,7 +152,7 @@ def _halves_if_noise_is_shared(subject: Subject, correlations: Findings) -> list
     if not (subject.responses and subject.tuning and noise and (noise.p or 1) < 0.05):
         return []
     halves = split_repeats(subject.responses, subject.tuning.design.condition)
-    return [preference_maps(half) for half in halves]
+    return [measure_tuning(half, test_directions=False).features for half in halves]
 
 
 def _map_correlations(features: FeatureMap, sample: PairSample, angles: Array) -> Findings:

@@ -56,9 +56,8 @@ class Fields(Seeded):
         if name not in self._fields:
             noise = self.tuning.noise.get(name) if self.tuning else None
             raster = field_raster(self._linear, name, self._fine, noise)
-            self._fields[name] = Field(
-                raster, self.given_spacing if name == "orientation" else None
-            )
+            given = self.given_spacing if name == "orientation" else None
+            self._fields[name] = Field(raster, given, reverses=name == "direction")
         return self._fields[name]
 
     def lacks(self, name: str) -> str | None:

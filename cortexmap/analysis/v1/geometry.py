@@ -89,8 +89,12 @@ def _correlation(
 
 
 def other_preferences() -> dict[str, str]:
-    """The short name of each preference that can be set against orientation."""
-    return {name: str(kind_of(name).short) for name in preference_names() if name != "orientation"}
+    """The short name of each preference that can be set against orientation.
+
+    Direction cannot: between its reversals it turns with orientation.
+    """
+    others = (name for name in preference_names() if name not in ("orientation", "direction"))
+    return {name: str(kind_of(name).short) for name in others}
 
 
 def crossing_pairs() -> dict[str, tuple[str, str]]:

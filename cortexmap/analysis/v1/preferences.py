@@ -19,6 +19,11 @@ SELECTIVE_VARIANCE = 0.6
 _ANGLE_BINS = 12
 _CHANNEL_BLOCKS = 16
 _ENOUGH_UNITS = 2_000_000
+_UNTUNED = {
+    "orientation": "untuned_units",
+    "direction": "direction_untuned_units",
+    "spatial_frequency": "sf_untuned_units",
+}
 _TUNING_MEASURES = ("dead_units", "untuned_units", "circular_variance", "selective_share")
 
 
@@ -26,6 +31,8 @@ def preferences(subject: Subject) -> Findings:
     """Counts of the units that were left out, each feature's selectivity, and orientation bias."""
     findings = withheld(_TUNING_MEASURES, "there are no responses to gratings of many orientations")
     findings.measures["split_half_reliability"] = _reliability(subject.tuning)
+    if subject.tuning and {"orientation", "direction"} <= subject.tuning.noise.keys():
+        findings.measures["direction_reliability"] = _reliability(subject.tuning, "direction")
     if subject.tuning is not None:
         findings.add(_tuning(subject.tuning))
     if "orientation" in subject.features.fields and subject.features.valid("orientation").any():
@@ -33,11 +40,11 @@ def preferences(subject: Subject) -> Findings:
     return findings
 
 
-def _reliability(tuning: Tuning | None) -> Measure:
-    """The correlation of the maps from two halves of the repeats: of orientation, if it varied."""
+def _reliability(tuning: Tuning | None, name: str = "orientation") -> Measure:
+    """The correlation of the maps from two halves of the repeats: of `name`, if it varied."""
     if tuning is None or not tuning.noise:
         return Measure.withheld("there are no responses to repeated gratings")
-    name = "orientation" if "orientation" in tuning.noise else next(iter(tuning.noise))
+    name = name if name in tuning.noise else next(iter(tuning.noise))
     halves = np.reshape(tuning.halves(name) or (), (2, -1))
     units = np.flatnonzero(np.isfinite(halves).all(axis=0))
     if units.size < 2:
@@ -54,11 +61,9 @@ def _tuning(tuning: Tuning) -> Findings:
     findings.measures["dead_units"] = Measure(value=int(tuning.dead.sum()), unit="units")
     for name, selectivity in tuning.selectivity.items():
         units = np.flatnonzero(np.isfinite(selectivity))
-        if name in ("orientation", "spatial_frequency"):
-            untuned = Measure(value=int(curves.alive.sum()) - units.size, unit="units")
-            findings.measures["untuned_units" if name == "orientation" else "sf_untuned_units"] = (
-                untuned
-            )
+        if name in _UNTUNED:
+            untuned = int(curves.alive.sum()) - units.size
+            findings.measures[_UNTUNED[name]] = Measure(value=untuned, unit="units")
         if units.size == 0:
             findings.add(withheld((f"{name}_selectivity",), "no unit is tuned"))
             continue
@@ -127,6 +132,8 @@ def _method(tuning: Tuning) -> str:
             " The preferred orientation is the peak of a cosine fitted to the responses at "
             f"{len(factors['orientation'].levels)} orientations."
         )
+    if "direction" in factors:
+        text += f" So is the preferred direction, at {len(factors['direction'].levels)} directions."
     if tuning.curves.noise is None:
         return f"{text} With no repeated stimuli, only units with a flat curve count as untuned."
     return (

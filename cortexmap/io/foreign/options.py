@@ -71,7 +71,9 @@ class ImportOptions(Parameters):
     )
 
     where: str | None = _option("Keep matching rows: 'layer=L2|L3, snr>2'.")
-    split: str | None = _option("Make a sheet for each value of this column, such as animal.")
+    split: str | None = _option(
+        "Make a sheet for each value of these columns, as in animal,field. none pools them."
+    )
     cell: str | None = _option(
         "The column that names each row's cell; HERE=THERE with a cell table."
     )

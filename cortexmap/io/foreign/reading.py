@@ -17,11 +17,13 @@ from .formats import TENSORS, format_of, naming, read_variables
 from .geometry import split_positions
 from .maps import build_map
 from .masks import mask_terms
+from .names import find
 from .options import ImportOptions
 from .responses import build_responses
 from .roles import assign_roles
 from .stacks import StreamedMatrix
-from .tables import join_cells, keep_rows, refuse_several_animals, split_rows
+from .tables import join_cells, keep_rows
+from .tables.sheets import may_hold_sheets, named_columns, sheet_columns, split_rows
 from .tables.stimuli import listed_stimuli, read_stimulus_columns
 from .variables import Source, Variable
 
@@ -120,7 +122,8 @@ def read_foreign(
     where
         The rows to keep, as in ``"layer=L2|L3, snr>2"``.
     split
-        A column, such as ``"animal"``. Each of its values becomes a sheet.
+        Columns, such as ``"animal,field"``, whose values each become a sheet. Animals, and fields
+        of view that overlap, are split unasked, unless this is ``"none"``.
     cell, condition
         The columns that name each row's cell and stimulus.
     cell_table
@@ -206,8 +209,6 @@ def interpret(
 
     def sheet(variables: Sequence[Variable], notes: list[str]) -> SheetData:
         roles = split_positions(assign_roles(variables, options, notes))
-        if options.split != "none":
-            refuse_several_animals(variables, roles)
         data: SheetData
         if "responses" in roles:
             columns = read_stimulus_columns(roles, listed, options, notes)
@@ -219,7 +220,15 @@ def interpret(
         placed = data.sheet if areas is None else replace(data.sheet, areas=areas)
         return replace(data, sheet=placed, notes=tuple(notes))
 
-    if options.split in (None, "none"):
+    by = [] if options.split in (None, "none") else named_columns(variables, str(options.split))
+    if options.split != "none" and may_hold_sheets(variables):
+        # What was asked for comes first, and may still leave animals or fields together.
+        parts = [rows for _, rows in split_rows(variables, by)] if by else [variables]
+        for rows in parts:
+            roles = split_positions(assign_roles(rows, options, []))
+            if further := sheet_columns(rows, roles, notes):
+                by += [find(variables, one.name, "`split=`") for one in further]
+                break
+    if not by:
         return {"cortex": sheet(variables, list(notes))}
-    parts = split_rows(variables, str(options.split))
-    return {name.replace("/", " "): sheet(rows, list(notes)) for name, rows in parts}
+    return {name: sheet(rows, list(notes)) for name, rows in split_rows(variables, by)}

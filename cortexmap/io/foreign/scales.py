@@ -44,14 +44,16 @@ def map_angles(
 
 
 def folded(drawn: Array, options: ImportOptions) -> dict[str, Array]:
-    """Angles around the whole circle as orientations, and as the directions that were stored.
-
-    An offset is here the quarter turn from the motion to the bar, so directions do not take it.
-    """
+    """Angles around the whole circle as orientations, and as the directions that were stored."""
     fields = {"orientation": ORIENTATION.wrap(drawn)}
     if options.direction != "none":
-        fields["direction"] = kind_of("direction").wrap(drawn - options.angle_offset)
+        fields["direction"] = kind_of("direction").wrap(drawn - quarter_turn(options))
     return fields
+
+
+def quarter_turn(options: ImportOptions) -> float:
+    """An offset of ±90° leads from the motion to the bar, so directions do not take it."""
+    return options.angle_offset if options.angle_offset % 180 == 90 else 0
 
 
 def stimulus_angles(variable: Variable, options: ImportOptions, notes: list[str]) -> Array:

@@ -67,8 +67,11 @@ class _Tested:
 class Field:
     """Each step is done when it is first needed, and only once."""
 
-    def __init__(self, raster: Raster, given_spacing: float | None = None) -> None:
-        self.raster, self.given_spacing = raster, given_spacing
+    def __init__(
+        self, raster: Raster, given_spacing: float | None = None, *, reverses: bool = False
+    ) -> None:
+        """A field that `reverses` is one of directions, whose jumps of 180° are no patches."""
+        self.raster, self.given_spacing, self._reverses = raster, given_spacing, reverses
 
     @cached_property
     def _whole(self) -> _Tested:
@@ -78,11 +81,15 @@ class Field:
         found = tested.periodicity
         if found.shape in ("ring", "low-pass") and not halves_agree(self.raster, found.wavelength):
             found = Periodicity(shape="noise")
-        elif found.shape == "low-pass" and is_patchy(self.raster):
+        elif found.shape == "low-pass" and is_patchy(self._unreversed):
             found = replace(found, shape="patches")
         elif found.shape == "low-pass" and self.given_spacing:
             found = replace(found, wavelength=self.given_spacing)
         return replace(tested, periodicity=found)
+
+    @property
+    def _unreversed(self) -> Raster:
+        return replace(self.raster, values=self.raster.values**2) if self._reverses else self.raster
 
     @property
     def has_structure(self) -> bool:

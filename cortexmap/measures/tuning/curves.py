@@ -8,6 +8,7 @@ from ...core import Array, Responses
 from ..moments import CenteredReader, Moments
 from ..repeats import rows_of_each
 from .design import Design
+from .opposites import Opposites
 from .trials import Trials
 
 _PHASE_LOCKED = 3
@@ -36,6 +37,8 @@ class Curves:
     """Whether a drift over the trials, or the runs' offsets, were taken out."""
     phase_locked: Array
     """True where the curves are of the response's amplitude over phase, not of its mean."""
+    direction_p: float | None
+    """That of the swaps of opposite directions' trials; None without enough of them."""
 
     @property
     def alive(self) -> Array:
@@ -50,8 +53,12 @@ def tuning_curves(responses: Responses, design: Design) -> Curves:
     phase_locked, cycles = np.zeros(size, bool), _cycles(design)
     repeated = design.condition.max() + 1 < responses.stimulus_count
     trials = Trials(design, responses.stimuli, weights, size) if repeated else None
+    # As recorded, and with any drift taken out.
+    swaps = [Opposites(design, responses.sheet) for _ in range(2 * ("direction" in design.factors))]
     reader = CenteredReader(responses)
     for run in reader:
+        if swaps:
+            swaps[0].read(run)
         if trials:
             trials.fill(run)
         curves[:, run.units] = weights @ run.values
@@ -63,6 +70,8 @@ def tuning_curves(responses: Responses, design: Design) -> Curves:
             )
         if trials:
             trials.read(run, reader.moments.deviation[run.units] > 0)
+        if swaps:
+            swaps[1].read(run)
     drift = trials.drift if trials else None
     if drift is not None:
         curves -= drift * ~phase_locked
@@ -81,6 +90,7 @@ def tuning_curves(responses: Responses, design: Design) -> Curves:
         common_noise=trials.common_noise if trials else 0,
         had_drift=drift is not None,
         phase_locked=phase_locked,
+        direction_p=swaps[drift is not None].p() if swaps and not phase_locked.any() else None,
     )
 
 

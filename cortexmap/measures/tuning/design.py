@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...core import Array, CortexmapError, Table
+from ...core import Array, CortexmapError, Table, wrapped
 from ...core.feature_map import likelier_unit
 
 MAX_LEVELS = 72
+_SAME_ANGLE = 1.0
+"""Degrees. A table may round its angles to whole numbers."""
 _ACHROMATIC = {"0", "achromatic", "blackandwhite", "blackwhite", "bw", "false", "gray", "grey"}
 _ACHROMATIC |= {"grayscale", "greyscale", "lum", "luminance", "no", "none"}
 _EYES = {"left": -1, "l": -1, "ipsi": -1, "ipsilateral": -1}
@@ -40,6 +42,10 @@ class Design:
     """The same, shared also by stimuli that differ in phase alone."""
     phase: Array
     """Degrees, or NaN."""
+    direction: Array
+    """That of motion in degrees; NaN unless the opposite direction was shown too."""
+    axis: Array
+    """Like `condition`, but shared also by opposite directions."""
     notes: tuple[str, ...]
 
 
@@ -51,6 +57,7 @@ def read_design(stimuli: Table, count: int) -> Design:
         for name in ("orientation", "spatial_frequency", "phase")
         if name in stimuli
     }
+    motion = _motion(stimuli, columns, count, notes)
     used = np.ones(count, bool)
     if "orientation" in columns and np.isfinite(columns["orientation"]).any():
         used = np.isfinite(columns["orientation"])
@@ -75,7 +82,8 @@ def read_design(stimuli: Table, count: int) -> Design:
     if "eye" in stimuli:
         columns["ocular_dominance"] = _eyes(stimuli["eye"])
     phase = columns.pop("phase", np.full(count, np.nan))
-    grating = _distinct(np.where(used | blank, -1, np.arange(count)), *columns.values())
+    motion[~used] = np.nan
+    grating = _distinct(np.where(used | blank, -1, np.arange(count)), *columns.values(), motion)
     condition = _distinct(grating, phase)
 
     if "orientation" in columns:
@@ -88,7 +96,61 @@ def read_design(stimuli: Table, count: int) -> Design:
     if "orientation" in columns and len(_levels(shown["orientation"])) < 3:
         factors.pop("orientation", None)
         notes.append("A preferred orientation needs three or more orientations among the stimuli.")
-    return Design(factors, blank, used, condition, grating, phase, tuple(notes))
+    # Direction holds orientation within it, so each has a model of its own.
+    motion, axis = _with_opposites(motion, notes)
+    if np.isfinite(motion).any():
+        others = {name: column for name, column in shown.items() if name != "orientation"}
+        by_motion = _factors(others | {"direction": motion[used]}, used, condition)
+        factors["direction"] = by_motion["direction"]
+        axis = _distinct(axis, phase, *(columns[name] for name in others))
+        if "direction" not in stimuli:
+            notes.append(
+                "The stimuli's orientations cover 360°, so each bar is taken to move toward its "
+                "orientation less 90°. A stimulus column named direction can say otherwise."
+            )
+    return Design(factors, blank, used, condition, grating, phase, motion, axis, tuple(notes))
+
+
+def _motion(stimuli: Table, columns: dict[str, Array], count: int, notes: list[str]) -> Array:
+    """Each stimulus's direction of motion. If `columns` lack the orientation, they gain it."""
+    given = stimuli.get("direction", np.array([""]))
+    stated = _numbers(given, "direction") if given.dtype.kind in "iuf" else np.full(count, np.nan)
+    if "orientation" not in columns:
+        if len(_levels(stated)) < 3:
+            return np.full(count, np.nan)
+        columns["orientation"] = stated + 90
+    bar = columns["orientation"]
+    turns = np.exp(2j * np.radians(stated - bar)[np.isfinite(bar)])
+    if turns.size and np.all(np.abs(turns - turns[0]) < np.radians(4 * _SAME_ANGLE)):
+        return np.asarray(np.round(stated % 360, 3) % 360)
+    if "direction" in stimuli:
+        notes.append(
+            "The stimulus column direction is not used, as it is not in degrees at one angle to "
+            "the orientation. For a direction map, give each stimulus's direction of motion there."
+        )
+    return np.asarray(np.round((bar - 90) % 360, 3) % 360)
+
+
+def _with_opposites(motion: Array, notes: list[str]) -> tuple[Array, Array]:
+    """The directions whose opposite was shown, if they go round the circle, and each one's axis.
+
+    Without its opposite, a direction would let tuning to orientation pass for tuning to direction.
+    """
+    if len(_levels(motion)) > MAX_LEVELS:
+        motion = np.round(motion, -1) % 360
+    levels = _levels(motion)
+    opposite = np.abs(wrapped(levels[:, None] + 180 - levels, 360)) <= _SAME_ANGLE
+    paired = levels[opposite.any(axis=1)]
+    if not paired.size or np.diff(paired, append=paired[0] + 360).max() > 90 + _SAME_ANGLE:
+        if levels.size > 2 and np.diff(levels, append=levels[0] + 360).max() < 121:
+            notes.append(
+                "A preferred direction needs four or more directions around the circle, each "
+                "with its opposite."
+            )
+        return np.full(motion.size, np.nan), np.zeros(motion.size, np.intp)
+    axes = np.minimum(np.arange(levels.size), opposite.argmax(axis=1))
+    axis = axes.take(np.searchsorted(levels, motion), mode="clip")
+    return np.where(np.isin(motion, paired), motion, np.nan), axis
 
 
 def _marked_blank(stimuli: Table, columns: dict[str, Array]) -> Array:

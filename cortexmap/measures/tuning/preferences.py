@@ -1,12 +1,13 @@
 """What each unit prefers, from its responses to gratings."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import special
 
 from ...core import (
-    ORIENTATION,
     Array,
     CortexmapError,
     DataLike,
@@ -19,6 +20,7 @@ from ...core.converting import as_responses
 from ..field import Field
 from ..field.periodicity import MAX_P
 from ..grid.rasterize import raster_of
+from . import opposites
 from .curves import Curves, tuning_curves
 from .design import Design, Factor, read_design
 
@@ -61,12 +63,12 @@ class Tuning:
 
 
 def preference_maps(responses: DataLike) -> FeatureMap:
-    """The preferred orientation, spatial frequency, color and eye, as far as the stimuli tell.
+    """The preferred orientation, direction, spatial frequency, color and eye, where they vary.
 
     Parameters
     ----------
     responses : Responses or DataArray
-        To gratings, with their orientation in degrees.
+        To gratings, with their ``orientation`` or ``direction`` of motion in degrees.
 
     Returns
     -------
@@ -77,13 +79,15 @@ def preference_maps(responses: DataLike) -> FeatureMap:
     return measure_tuning(as_responses(responses)).features
 
 
-def measure_tuning(responses: Responses) -> Tuning:
+def measure_tuning(responses: Responses, *, test_directions: bool = True) -> Tuning:
     """`preference_maps`, with each feature's selectivity and the units that were left out.
 
     Parameters
     ----------
     responses : Responses
-        To gratings, with their orientation in degrees.
+        To gratings, with their ``orientation`` or ``direction`` of motion in degrees.
+    test_directions : bool
+        Whether no unit gets a direction unless the sheet as a whole tells opposite ones apart.
 
     Returns
     -------
@@ -106,10 +110,12 @@ def measure_tuning(responses: Responses) -> Tuning:
     for name, factor in design.factors.items():
         preference = _READERS[name](factor, curves.by_factor[name], curves)
         tuned = defined = curves.alive & preference.defined
+        if name == "direction" and test_directions and (curves.direction_p or 0) > opposites.ALPHA:
+            tuned = defined = np.zeros_like(defined)
         signal, noise = _signal_and_noise(name, factor, preference, curves)
         if preference.contrasts is not None and curves.noise is not None:
             weak = tuned & ~_beats_noise(preference.contrasts, factor, name, curves)
-            if weak.any() and _has_structure(sheet, weak, signal, noise):
+            if weak.any() and _has_structure(name, sheet, weak, signal, noise):
                 notes.append(
                     f"{weak.sum():,} units show no {name.replace('_', ' ')} tuning one by one, "
                     "but agree with their neighbors, so they are kept."
@@ -146,13 +152,15 @@ class _Preference:
     bound: Array | None = None
 
 
-def _orientation(factor: Factor, curve: Array, curves: Curves) -> _Preference:
-    doubled = np.radians(2 * factor.levels)
-    gaps = np.diff(doubled, append=doubled[0] + 2 * np.pi)
+def _angle(name: str, factor: Factor, curve: Array, curves: Curves) -> _Preference:
+    kind = kind_of(name)
+    assert kind.period and kind.strength
+    phases = np.radians(360 / kind.period * factor.levels)
+    gaps = np.diff(phases, append=phases[0] + 2 * np.pi)
     # Each orientation stands for the arc around it. Fitting a constant beside the cosine keeps a
     # baseline out of the preference, however unevenly the orientations were sampled.
     arcs = np.sqrt(gaps + np.roll(gaps, 1))
-    basis = np.column_stack([np.ones_like(doubled), np.cos(doubled), np.sin(doubled)])
+    basis = np.column_stack([np.ones_like(phases), np.cos(phases), np.sin(phases)])
     fit = (np.linalg.pinv(basis * arcs[:, None]) * arcs).astype(np.float32)
     mean, cosine, sine = fit @ curve
     strength = np.hypot(cosine, sine) / 2
@@ -163,8 +171,8 @@ def _orientation(factor: Factor, curve: Array, curves: Curves) -> _Preference:
     angle = np.arctan2(sine, cosine)
     return _Preference(
         {
-            "orientation": ORIENTATION.wrap(np.degrees(angle) / 2),
-            "selectivity": _ratio(strength, mean + (curves.level - shared_floor)),
+            name: kind.wrap(np.degrees(angle) * (kind.period / 360)),
+            kind.strength: _ratio(strength, mean + (curves.level - shared_floor)),
         },
         _ratio(strength, mean + (curves.level - floor)),
         strength > curves.resolution / 2,
@@ -215,8 +223,9 @@ def _balance(name: str, first: Array, second: Array, curves: Curves) -> _Prefere
     return _Preference({name: index}, np.abs(index), curves.alive, index)
 
 
-_READERS = {
-    "orientation": _orientation,
+_READERS: dict[str, Callable[[Factor, Array, Curves], _Preference]] = {
+    "orientation": partial(_angle, "orientation"),
+    "direction": partial(_angle, "direction"),
     "spatial_frequency": _spatial_frequency,
     "color": _color,
     "ocular_dominance": _ocular_dominance,
@@ -256,7 +265,7 @@ def _signal_and_noise(
         curve = curves.by_factor[name]
         first, second = (_READERS[name](factor, curve + by * difference, curves) for by in (1, -1))
         signal, noise = (first.signal + second.signal) / 2, (first.signal - second.signal) / 2
-    if name != "orientation":
+    if not (strength := kind_of(name).strength):
         return signal, noise
     if noise is not None:
         # One sample says little about the noise that all units share. It takes its usual size,
@@ -265,7 +274,7 @@ def _signal_and_noise(
         common = widening * _common_deviation(factor, preference, curves)
         noise += common - noise[curves.alive].mean()
     # Dividing by each unit's mean response takes out its gain, but puts in any baseline.
-    raw, divided = np.abs(signal), preference.fields["selectivity"]
+    raw, divided = np.abs(signal), preference.fields[strength]
     if _unevenness(raw[curves.alive]) <= max(_unevenness(divided[curves.alive]), MAX_UNEVENNESS):
         return signal, noise
     scale = np.divide(divided, raw, out=np.zeros_like(raw), where=raw > 0)
@@ -278,7 +287,7 @@ def _unevenness(moduli: Array) -> float:
 
 
 def _common_deviation(factor: Factor, preference: _Preference, curves: Curves) -> float:
-    """That of the mean of orientation's `signal` over all units, from trial to trial."""
+    """That of the mean of an angle's `signal` over all units, from trial to trial."""
     weights = np.asarray(preference.contrasts) @ factor.weights / 2
     return float(np.sqrt(curves.common_noise) * np.linalg.norm(weights))
 
@@ -302,8 +311,10 @@ def _common_noise(
     return float(turning * deviation), float(special.fdtrc(2, curves.noise_freedom, ratio))
 
 
-def _has_structure(sheet: Sheet, units: Array, signal: Array, noise: Array | None) -> bool:
+def _has_structure(
+    name: str, sheet: Sheet, units: Array, signal: Array, noise: Array | None
+) -> bool:
     """Whether these units resemble their neighbors, and in the other half of the repeats too."""
     values = np.where(units, signal, np.nan).reshape(sheet.shape)
     noise = None if noise is None else noise.reshape(sheet.shape)
-    return Field(raster_of(sheet, values, noise=noise)).has_structure
+    return Field(raster_of(sheet, values, noise=noise), reverses=name == "direction").has_structure

@@ -1,8 +1,8 @@
-"""Tables: choosing, splitting and joining rows here, then `responses` and `stimuli`."""
+"""Tables: choosing and joining rows here, then `sheets`, `responses` and `stimuli`."""
 
 import operator
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,14 +11,9 @@ from ....core import Array, CortexmapError, UsageError
 from ..formats import opened
 from ..names import feature_names, find, role_by_name
 from ..options import ImportOptions
-from ..variables import Roles, Variable, few
+from ..variables import Variable
 
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-_ANIMAL = re.compile(
-    r"(animal|subject|subj|participant|mouse|rat|ferret|monkey|macaque|marmoset|(tree)?shrew)"
-    r"(id|name|no|nr|num|number|code|label|tag|idx|index)?"
-)
-_MOST_SHEETS = 1000
 
 
 def keep_rows(variables: Sequence[Variable], where: str, notes: list[str]) -> list[Variable]:
@@ -31,10 +26,10 @@ def keep_rows(variables: Sequence[Variable], where: str, notes: list[str]) -> li
     if not keep.any():
         raise CortexmapError(f"No row meets `where={where!r}`. `describe_file()` shows the values.")
     notes.append(f"Kept {keep.sum():,} of {len(keep):,} rows, where {where}.")
-    return _rows_of(variables, keep)
+    return rows_of(variables, keep)
 
 
-def _rows_of(variables: Sequence[Variable], keep: Array) -> list[Variable]:
+def rows_of(variables: Sequence[Variable], keep: Array) -> list[Variable]:
     rows = np.flatnonzero(keep)
     return [v.take(rows, v.axes.index(len(keep))) if len(keep) in v.axes else v for v in variables]
 
@@ -61,32 +56,6 @@ def _meets(variables: Sequence[Variable], condition: str) -> Array:
         if not column.is_numeric:
             found |= np.isin(column.values.astype(str), texts)
     return ~found if relation == "!=" else found
-
-
-def split_rows(variables: Sequence[Variable], name: str) -> Iterator[tuple[str, list[Variable]]]:
-    """Each value of the column `name`, with the variables cut down to its rows."""
-    labels = find(variables, name, "`split=`").labels()
-    values = dict.fromkeys(labels.ravel().tolist())
-    if labels.ndim != 1 or len(values) > _MOST_SHEETS:
-        raise UsageError(f"`split=` needs a column with at most {_MOST_SHEETS:,} values.")
-    if "" in values:
-        raise CortexmapError(f"{name} is empty in some rows. Fill it, or use `where=`.")
-    for value in values:
-        yield value, _rows_of(variables, labels == value)
-
-
-def refuse_several_animals(variables: Sequence[Variable], roles: Roles) -> None:
-    """Their cells would lie on one sheet, as each other's neighbors."""
-    for column in variables if "x" in roles and len(roles["x"].axes) == 1 else ():
-        if column.axes == roles["x"].axes and _ANIMAL.fullmatch("".join(column.words)):
-            animals = [label for label in dict.fromkeys(column.labels().tolist()) if label]
-            if len(animals) > 1:
-                first = f"{column.name}={animals[0]}"
-                raise UsageError(
-                    f"{column.name} names {len(animals)} animals ({few(animals)}), which are not "
-                    f"one sheet. Give `split={column.name!r}` for a sheet each, `where={first!r}` "
-                    "for one, or `split='none'` if their positions were aligned to be pooled."
-                )
 
 
 def join_cells(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from ....core import Array, CortexmapError, Table, UsageError
 from ..formats import opened
 from ..names import LABELS, find, label_by_name, named
 from ..options import ImportOptions
-from ..scales import frequencies, stimulus_angles
+from ..scales import frequencies, quarter_turn, stimulus_angles
 from ..variables import Roles, Variable, listing
 
 _FIXED = (*LABELS, "direction", "blank", "contrast", "run", "block")
@@ -93,12 +94,9 @@ def labels_in_names(names: Sequence[str], options: ImportOptions) -> Roles:
 
 def stimulus_table(columns: Roles, options: ImportOptions, notes: list[str]) -> tuple[Table, Array]:
     """The columns in our units, under names that a file can store, and which rows are blanks."""
-    if "direction" in columns and "orientation" not in columns:
+    of_motion = "direction" in columns and "orientation" not in columns
+    if of_motion:
         columns = {"orientation" if name == "direction" else name: v for name, v in columns.items()}
-        notes.append(
-            f"{columns['orientation'].name} is taken as the orientation. If it is the direction "
-            "of motion, add `angle_offset=90`."
-        )
     flagged = _flagged(columns, options, notes)
     table = {}
     for name, column in columns.items():
@@ -107,6 +105,8 @@ def stimulus_table(columns: Roles, options: ImportOptions, notes: list[str]) -> 
         reserved = name in ("stimulus", "cortex", ".")
         stored = f"{name}_label" if reserved else name.replace("/", " per ")
         table[stored] = np.atleast_1d(_in_our_units(name, column, options, notes))
+    if "orientation" in table and "direction" not in table:
+        table |= _bar_and_motion(table["orientation"], columns, of_motion, options, notes)
     if "orientation" in table:
         angles = np.unique(table["orientation"][np.isfinite(table["orientation"])])
         shown = ", ".join(f"{angle:g}" for angle in angles[:16]) + (", ..." * (len(angles) > 16))
@@ -119,9 +119,33 @@ def stimulus_table(columns: Roles, options: ImportOptions, notes: list[str]) -> 
     return table, flagged | _unflagged_blanks(table)
 
 
+def _bar_and_motion(
+    angles: Array, columns: Roles, of_motion: bool, options: ImportOptions, notes: list[str]
+) -> Table:
+    """What a table's one column of angles says of both. Directions keep the lab's numbers."""
+    column = columns["orientation"]
+    if of_motion and options.direction not in (None, "none") and not quarter_turn(options):
+        notes.append(f"The orientation is that of a bar which moves along {column.name}.")
+        return {"orientation": (angles + 90) % 360, "direction": angles}
+    if of_motion and not quarter_turn(options):
+        notes.append(
+            f"{column.name} is taken as the orientation too. If it is the direction of motion, "
+            "across the bar, add `angle_offset=90`."
+        )
+    is_named = of_motion or label_by_name(column) == "direction"
+    goes_round = np.unique(angles[angles >= 180]).size > 1 and np.unique(angles[angles < 180]).size
+    if goes_round and (is_named or quarter_turn(options)):
+        return {"direction": (angles - quarter_turn(options)) % 360}
+    return {}
+
+
 def _in_our_units(name: str, column: Variable, options: ImportOptions, notes: list[str]) -> Array:
     if name == "orientation":
         return stimulus_angles(column, options, notes)
+    # Beside the orientation, it may be only the sign of the drift.
+    if name == "direction" and column.is_numeric and np.unique(column.numbers()).size > 3:
+        with suppress(UsageError):
+            return stimulus_angles(column, options, [])
     if name == "spatial_frequency":
         return frequencies(column.numbers(), column, octaves=options.octaves)
     if name in _QUANTITIES:
