@@ -155,12 +155,12 @@ def test_trials_give_the_ceiling(polar, rng, kept):
 
 
 def test_categories_are_compared_by_their_t_maps(rng):
-    maps = {name: blurred(rng, 24, 2).real for name in ("faces", "places", "tools")}
+    maps = {name: blurred(rng, 48, 2).real for name in ("faces", "places", "tools")}
     shown = np.repeat(list(maps), 12)
 
     def session(**columns):
-        values = [maps[name] + 2 * rng.normal(size=(24, 24)) for name in shown]
-        return Responses(Sheet.grid((24, 24)), values, {"category": shown, **columns})
+        values = [maps[name] + 2 * rng.normal(size=(48, 48)) for name in shown]
+        return Responses(Sheet.grid((48, 48)), values, {"category": shown, **columns})
 
     found = compare_maps(session(), session()).measures
     assert found["map_similarity:t:tools"].p < 0.05

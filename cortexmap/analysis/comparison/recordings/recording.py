@@ -34,6 +34,8 @@ class Layer:
     """Half the difference between two halves of the trials."""
     is_weighted: bool = True
     """False for angles that have no selectivity, whose modulus stays 1."""
+    linear: "Layer | None" = None
+    """For a t map, its differences of means, whose noise the halves show exactly."""
 
     @property
     def halves(self) -> tuple[Array, Array]:
@@ -45,7 +47,8 @@ class Layer:
         if not self.is_weighted:
             values *= 1 / np.maximum(np.abs(values), 1e-9)
         noise = None if self.noise is None else read_at(sheet, self.noise, places)
-        return replace(self, values=values, noise=noise)
+        linear = self.linear and self.linear.read_at(sheet, places)
+        return replace(self, values=values, noise=noise, linear=linear)
 
 
 class Recording:
@@ -84,21 +87,27 @@ class Recording:
             or is_repeated(images_of(stimuli, responses.stimulus_count))
         )
         return {
-            T_MAP + name: Layer(study.t[name], _noise_of_t(study, index) if are_trials else None)
+            T_MAP + name: _with_noise(study, index) if are_trials else Layer(study.t[name])
             for index, name in enumerate(study.names)
         }
 
 
-def _noise_of_t(study: Study, index: int) -> Array:
-    """The halves share one estimated denominator, and miss what its error does to t.
+def _with_noise(study: Study, index: int) -> Layer:
+    """The halves of a t map share one estimated denominator, and miss what its error does.
 
     To first order, that widens the noise, and adds some in proportion to t.
     """
-    freedom = float(np.nanmedian(study.selectivity.freedom[index]))
+    found = study.selectivity
+    t, noise, freedom = (
+        found.t[index],
+        found.noise[index],
+        float(np.nanmedian(found.freedom[index])),
+    )
     variance, share = 1 + 2 / freedom, 1 / (2 * freedom)
-    t, noise = study.selectivity.t[index], study.selectivity.noise[index]
     signs = study.rng("signs").choice(np.array([-1, 1], np.float32), t.size)
-    return np.asarray((variance * (1 - share)) ** 0.5 * noise + share**0.5 * signs * t)
+    whole = (variance * (1 - share)) ** 0.5 * noise + share**0.5 * signs * t
+    difference = found.difference[index] * study.moments.deviation
+    return Layer(t, whole, linear=Layer(difference, noise * difference / np.where(t, t, np.inf)))
 
 
 def _layers(features: FeatureMap, noise: dict[str, Array]) -> dict[str, Layer]:

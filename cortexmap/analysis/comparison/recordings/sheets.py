@@ -169,7 +169,9 @@ def _of_field(
         measures |= dict.fromkeys(("similarity_ceiling", "noise_free_correlation"), withheld)
     else:
         measures["similarity_ceiling"] = both.ceiling([first.halves, second.halves])
-        measures["noise_free_correlation"] = both.without_noise([first.halves, second.halves])
+        one, other = first.linear or first, second.linear or second
+        exact = Agreement(sheet, one.values, other.values)
+        measures["noise_free_correlation"] = exact.without_noise([one.halves, other.halves])
     a, b = (kind.decode(one.values)[name] for one in (first, second))
     difference = kind.difference(kind.linear(b), kind.linear(a))
     typical = float(np.median(np.abs(difference[both.units])))
