@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...core import Array
+from ..grid.lags import similarity_by_lag
 from ..grid.raster import Raster
 from ..grid.smoothing import local_mean, local_sum
-from .similarity import similarity_by_lag
 
 SIGMAS = (0, 0.1, 0.14, 0.2, 0.28, 0.4, 0.56)
 """In half distances. Beyond the last, a filter would take the map with the noise."""
