@@ -72,7 +72,8 @@ class Agreement:
             scale * np.quantile(np.abs(verdict.correlations), 0.95),
             Z_95 * np.linalg.norm((own[0] * own[1].conj()).real) / size,
         )
-        value, reach = np.clip([value, reach], -1, 1).tolist()
+        # On Fisher's scale, a step counts for more where chance is far from 0.
+        value, reach = np.clip([value, reach / max(1 - chance**2, 1e-9)], -1, 1).tolist()
         low, high = (_along_fisher(value, end) for end in (-reach, reach))
         as_far = np.sum(np.abs(shuffled) >= abs(value - chance) - 1e-6)
         p = max(verdict.p, float(as_far + 1) / (shuffled.size + 1))
