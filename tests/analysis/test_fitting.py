@@ -10,6 +10,7 @@ from cortexmap import CortexmapError, FeatureMap, Sheet, UsageError, fit, prepar
 from cortexmap.analysis.comparison import simulations
 from cortexmap.analysis.comparison.forest import Forest
 from cortexmap.models import MODELS, configure
+from cortexmap.report import write_report
 
 
 @pytest.fixture(scope="module")
@@ -72,10 +73,13 @@ def test_planted_parameters_are_recovered_in_the_sheets_unit(rings):
     json.dumps(result.to_record(), allow_nan=False)
 
 
-def test_a_wrong_model_is_told_so(rings):
+def test_a_wrong_model_is_told_so_in_a_report_that_gives_the_method(rings, tmp_path):
     result = fit(simulate("rojer-schwartz", size=160), rings)
     assert result.tables["check"]["verdict"].tolist() == ["ruled out"]
-    assert "curl_share" in result.settings["findings"][0]
+    write_report(result, tmp_path / "fit.md")
+    page = (tmp_path / "fit.md").read_text().replace("\\", "")
+    assert "differ from it in curl_share" in page
+    assert "Parameters were estimated from 80 runs of ring" in page
 
 
 def test_blur_leaves_the_truth_in_the_interval(rings):

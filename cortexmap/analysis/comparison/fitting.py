@@ -118,6 +118,7 @@ def _fit(subject: Subject, runs: Simulations) -> Result:
         "runs": len(runs.shares),
         "ranges": {name: described(runs.model)[name] for name in runs.shares[0]},
         "checked_at": plain(fitted.model_dump()),
+        "fit": {"method": _method(runs)},
         "comparison": check.settings["comparison"],
         "findings": _sentences(rows, check, runs),
         "methods": [_method(runs), check.settings["comparison"]["method"]],
