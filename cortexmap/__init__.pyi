@@ -20,9 +20,11 @@ from .analysis.comparison import prepare_fit as prepare_fit
 from .analysis.experiments.erwin import reproduce_erwin as reproduce_erwin
 from .analysis.experiments.llcnn import reproduce_llcnn as reproduce_llcnn
 from .analysis.experiments.llcnn_plan import Plan as Plan
+from .analysis.exporting import export as export
 from .analysis.files import analyze_file as analyze_file
 from .analysis.it import analyze_it as analyze_it
 from .analysis.lesions import analyze_lesions as analyze_lesions
+from .analysis.sample import write_sample as write_sample
 from .analysis.sweeps import sweep as sweep
 from .analysis.v1 import analyze_v1 as analyze_v1
 from .core import CortexmapError as CortexmapError

@@ -27,6 +27,16 @@ class Planted:
     def direction(self):
         return np.angle(self.vectors, deg=True) % 360
 
+    @property
+    def crossings(self):
+        """The x and y between each two neighboring pixels whose directions are opposed."""
+        vectors = self.vectors
+        across = np.argwhere((vectors[:, 1:] * vectors[:, :-1].conj()).real < 0) + np.array(
+            [0, 0.5]
+        )
+        down = np.argwhere((vectors[1:] * vectors[:-1].conj()).real < 0) + np.array([0.5, 0])
+        return np.vstack([across, down])[:, ::-1]
+
     def trials(self, rng, *, strength=0.5, noise=0.5, blur=0, gain=0, directions=8, repeats=4):
         """`gain` is the standard deviation of a factor on each whole trial."""
         shown = np.tile(np.arange(directions) * 360 / directions, repeats)

@@ -25,14 +25,17 @@ COMMANDS = {
     "compare": "Set maps against models, animals or each other.",
     "fit": "Estimate a model's parameters from a map, and check the fit.",
     "report": "Write the figures and findings as one page.",
+    "export": "Write maps and tables for MATLAB, NumPy, ImageJ or a spreadsheet.",
     "train": "Train a topographic network on an image folder.",
     "reproduce": "Test a paper's claims.",
     "info": "Show what a file or a network holds.",
+    "sample": "Write a made-up imaging experiment, to try the tools on.",
 }
 PAPERS = {
     "erwin": "Erwin, Obermayer & Schulten's comparison of the classical models.",
     "llcnn": "Qian et al.'s laterally connected network.",
 }
+_EXPORTED = (".mat", ".npz", ".tif", ".tiff")
 _NOT_INPUTS = ("output", "title")
 
 
@@ -61,7 +64,7 @@ def lazy_group(
             name, _, rest = super().resolve_command(ctx, args)
             command = typer.main.get_command(load(name)) if name else None
             if isinstance(command, TyperCommand) and command.callback:
-                command.callback = _guarded(command.callback)
+                command.callback = _guarded(command.callback, exports=name == "export")
                 command.format_help = partial(write_help, command)  # type: ignore[method-assign]
             return name, command, rest
 
@@ -71,8 +74,8 @@ def lazy_group(
     return group
 
 
-def _guarded(command: Callable[..., Any]) -> Callable[..., Any]:
-    """`command`, but refusing an output that any of its other arguments names."""
+def _guarded(command: Callable[..., Any], *, exports: bool) -> Callable[..., Any]:
+    """`command`, but refusing an output that another argument names, or of a format it lacks."""
 
     def guarded(**arguments: Any) -> Any:
         if not gc.isenabled():
@@ -80,10 +83,11 @@ def _guarded(command: Callable[..., Any]) -> Callable[..., Any]:
             gc.freeze()
             gc.enable()
         if arguments.get("output"):
-            from cortexmap.io.paths import paths_in, spare_inputs
+            from cortexmap.io.paths import paths_in, require_other_suffix, spare_inputs
 
             others = {key: item for key, item in arguments.items() if key not in _NOT_INPUTS}
             spare_inputs(arguments["output"], [*paths_in(others), "/dev/stdin"])
+            require_other_suffix(arguments["output"], () if exports else _EXPORTED)
         return command(**arguments)
 
     return guarded

@@ -103,9 +103,16 @@ class Battery:
         chosen, settings = self.choose_topics(topics), self.options(**options)
         # The products are small, and idle threads of BLAS would spin against the one that reads.
         with threadpool_limits(1, "blas") if isinstance(data, Responses) else nullcontext():
-            return self._run(
-                data, self._subject(data, settings, seed), chosen, seed, topics is None
-            )
+            subject = self._subject(data, settings, seed)
+            result = self._run(data, subject, chosen, seed, topics is None)
+        # What an export needs to compute the same maps again.
+        given = settings.model_dump(mode="json", exclude_defaults=True)
+        if given or topics is not None:
+            result.settings["call"] = {
+                "options": given,
+                "topics": None if topics is None else chosen,
+            }
+        return result
 
     def _run(
         self, data: SheetData, subject: Any, chosen: list[str], seed: int, is_whole: bool

@@ -5,6 +5,7 @@ import os
 import platform
 import re
 import secrets
+import shutil
 import time
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -64,6 +65,15 @@ def spare_inputs(output: PathLike, inputs: Iterable[PathLike]) -> None:
             )
 
 
+def require_other_suffix(output: PathLike, suffixes: Collection[str] = (".mat",)) -> None:
+    """Refuse a name that promises a format which only an export has."""
+    if (suffix := Path(output).suffix.lower()) in suffixes:
+        raise UsageError(
+            f"{output} would not be a {suffix} file. Choose another name, and pass the result to "
+            f"`export()` for a {suffix} file."
+        )
+
+
 def remove_leftovers(folder: Path, *, finished: Collection[str] = ()) -> None:
     """Delete the ``.part`` files of killed runs, and any of the files that are `finished`."""
     done = set(map(_shortened, finished))
@@ -72,7 +82,7 @@ def remove_leftovers(folder: Path, *, finished: Collection[str] = ()) -> None:
             if (match := _PART.fullmatch(part.name)) and (
                 match["name"] in done or _is_abandoned(part, match)
             ):
-                part.unlink()
+                shutil.rmtree(part) if part.is_dir() else part.unlink()
 
 
 def _is_abandoned(part: Path, match: re.Match[str]) -> bool:
@@ -95,6 +105,14 @@ class Destination:
 
     path: Path
     if_exists: Literal["refuse", "replace", "rename"] = "refuse"
+    is_export: bool = False
+    """Only then may the name end in ``.mat``."""
+
+    def __post_init__(self) -> None:
+        if not self.is_export:
+            require_other_suffix(self.path)
+        if not self.path.parent.exists():
+            require_other_suffix(self.path.parent)
 
     @classmethod
     def choose(
@@ -126,8 +144,7 @@ class Destination:
 
     def write(self, fill: Callable[[Path], object]) -> Path:
         """Have `fill` write a temporary file, move that into place, and return its final path."""
-        owner = f"{_HOST}-{os.getpid()}-{secrets.token_hex(4)}"
-        temporary = self.path.with_name(f".{_shortened(self.path.name)}.{owner}.part")
+        temporary = self.temporary()
         try:
             fill(temporary)
             with temporary.open("rb+") as written:
@@ -138,6 +155,11 @@ class Destination:
             raise CortexmapError(f"Could not write {self.path}: {cause}.") from error
         finally:
             temporary.unlink(missing_ok=True)
+
+    def temporary(self) -> Path:
+        """A hidden name beside the `path`, which `remove_leftovers` knows."""
+        owner = f"{_HOST}-{os.getpid()}-{secrets.token_hex(4)}"
+        return self.path.with_name(f".{_shortened(self.path.name)}.{owner}.part")
 
     def check(self) -> None:
         """Make the folder, and refuse a place that cannot or must not be written."""

@@ -9,7 +9,7 @@ from typing import Any, Self
 from ..core import CortexmapError, Record, UsageError
 from .contents import Contents
 from .hdf5 import hash_contents, is_ours, read_ours
-from .paths import PathLike, require_file
+from .paths import PathLike, paths_in, require_file
 
 RECORD_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _FINGERPRINT_DIGITS = 32
@@ -140,6 +140,15 @@ class DataFile:
             f"{'analyzed' if self.source is not None else 'recorded'}. "
             "Analyze the file itself again."
         )
+
+
+def files_behind(record: Record) -> list[Path]:
+    """Where the record's file is, and where the lab's files that it came from are likely to be."""
+    if not isinstance(record.get("file"), str):
+        return []
+    file, named = DataFile.of(record), paths_in(record.get("source"))
+    folders = file.folder, file.path.parent
+    return [*file.places, *(folder / name for name in named for folder in folders)]
 
 
 def data_record(path: PathLike, contents: Contents) -> Record:

@@ -12,6 +12,7 @@ from ..core.result import FIXED_MEASURES
 from ..io import DataFile, PathLike
 from ..io.contents import storable
 from ..io.paths import paths_in
+from ..io.reading import files_behind
 from ..io.records import describe_error, holds_records, read_records
 from .conditions import conditions_of
 from .document import words
@@ -42,7 +43,7 @@ class Received:
         names = _distinct_names([file for file in files if file])
         for record, file in zip(arrived, files, strict=True):
             if file:
-                received.inputs += [*file.places, *_imported_from(record, file)]
+                received.inputs += files_behind(record)
                 received.data.setdefault(names[file.key], file)
                 record = record | {"file": names[file.key]}
             record = record | {key: _valid(record[key]) for key in _NAMING_FILES if key in record}
@@ -102,12 +103,6 @@ def _distinct_names(files: Sequence[DataFile]) -> dict[object, str]:
             version = f" ({str(file.fingerprint)[:6]})" if len(versions) > 1 else ""
             names[file.key] = storable(name) + version
     return names
-
-
-def _imported_from(record: Record, file: DataFile) -> list[Path]:
-    """Where the lab's own files behind `file` are likely to be."""
-    named = paths_in(record.get("source"))
-    return [folder / name for name in named for folder in (file.folder, file.path.parent)]
 
 
 def _valid(value: Any) -> Any:

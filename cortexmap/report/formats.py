@@ -1,35 +1,21 @@
 """A report as a tidy table, as one self-contained web page, or as Markdown."""
 
 import base64
-import csv
-import io
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 from urllib.parse import quote
 
 import jinja2
 
 from ..core import Record, plain
 from ..core.labels import label_columns
+from ..io.spreadsheets import csv_bytes
 from .canvas import Rendering
 from .contents import Received
 from .document import Block, Bullets, Document, Paragraph, Picture
 
 _FIRST = ("kind", "file", "sheet", "source", "seed", "measure", "value", "low", "high", "chance")
-_MONTH = (
-    r"(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
-    r"|oct(ober)?|nov(ember)?|dec(ember)?)"
-)
-_REWRITTEN = re.compile(
-    rf"""[=+\-@\t\r\n\uff1d\uff0b\uff0d\uff20].*  # a formula
-    | 0\d[\d.]* | \d*\.(\d*0)? | [\d.]+e[-+]?\d+ | \d{{12,}} | [\d.]+% | \d+(,\d+)+  # lost digits
-    | \d+([-/:]\d+)+ | \d+\.\d+\.\d+ | {_MONTH}[- ]?\d+ | \d+[- ]?{_MONTH}  # a date or a time
-    | true | false""",
-    re.VERBOSE | re.IGNORECASE | re.DOTALL,
-)
-"""Text that a spreadsheet would run, or turn into something else."""
 # Inline markup, a scheme or "www." that would become a link, and a list marker at the start.
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&#~$@]|:(?=//)|(?<=www)\.|^[-+](?=[-\s])|(?<=^\d)[.)](?=\s)")
 
@@ -39,13 +25,7 @@ def to_csv(received: Received, alerts: Sequence[str]) -> bytes:
     rows = [{"kind": "error", "reason": alert} for alert in [*received.errors, *alerts]]
     rows += _rows(received)
     names = dict.fromkeys([*_FIRST, *(name for row in rows for name in row)])
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(map(_inert, names))
-    writer.writerows([_inert(row.get(name)) for name in names] for row in rows)
-    # Without a byte order mark, Excel reads anything past ASCII in a local encoding.
-    content = text.getvalue()
-    return content.encode("ascii" if content.isascii() else "utf-8-sig", errors="replace")
+    return csv_bytes([names, *([row.get(name) for name in names] for row in rows)])
 
 
 def _rows(received: Received) -> Iterator[Record]:
@@ -79,13 +59,6 @@ def _apart(row: Record) -> Record:
     if "mean" in row:
         renamed |= {name: f"ensemble_{name}" for name in ("mean", "low", "high")}
     return {renamed.get(name, name): value for name, value in row.items()}
-
-
-def _inert(value: Any) -> Any:
-    """A spreadsheet leaves text alone if an apostrophe comes first."""
-    return (
-        f"'{value}" if isinstance(value, str) and _REWRITTEN.fullmatch(value.strip(" ")) else value
-    )
 
 
 def to_html(document: Document, renderings: Mapping[Picture, Rendering]) -> bytes:

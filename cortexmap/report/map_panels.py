@@ -117,10 +117,8 @@ def _draw_field(
         turns, x = np.arange(8) / 8, np.linspace(center - half, center + half, 8)
         arrows = np.exp(2j * np.pi * turns) * min(half / 3.8, 0.16)
         style = {"pivot": "middle", "units": "inches", "scale": 1, "width": 0.022}
-        head = {"headwidth": 3.5, "headlength": 3, "headaxislength": 3}
-        place.canvas.quiver(
-            x, [y] * 8, arrows.real, arrows.imag, color=colors(turns), **style, **head
-        )
+        style |= {"headwidth": 3.5, "headlength": 3, "headaxislength": 3}
+        place.canvas.quiver(x, [y] * 8, arrows.real, arrows.imag, color=colors(turns), **style)
         labels = {x[0]: "0°", x[4]: "180°"}
     elif view.name == "tripartite":
         for line, (zone, color) in enumerate(_ZONES.items()):

@@ -82,20 +82,13 @@ def test_a_line_and_a_ring_are_traced():
     assert abs(line.ends.item() - 20.4 - 15.3j) < 1 and line.length == pytest.approx(20.4, abs=1)
 
 
-def true_crossings():
-    vectors = PLANTED.vectors
-    across = np.argwhere((vectors[:, 1:] * vectors[:, :-1].conj()).real < 0) + np.array([0, 0.5])
-    down = np.argwhere((vectors[1:] * vectors[:-1].conj()).real < 0) + np.array([0.5, 0])
-    return np.vstack([across, down])[:, ::-1]
-
-
 @pytest.mark.parametrize(
     ("noise", "gain", "least"), [(0.02, 0, 0.9), (0.3, 0, 0.6), (0.3, 0.1, 0.5)]
 )
 def test_reversals_are_found_and_end_at_pinwheels(noise, gain, least):
     trials = PLANTED.trials(np.random.default_rng(0), noise=noise, gain=gain)
     result = analyze_v1(trials, topics=TOPICS)
-    lines, truth = result.tables["reversals"], true_crossings()
+    lines, truth = result.tables["reversals"], PLANTED.crossings
     found = np.column_stack([lines["x"], lines["y"]])
     for some, others in (found, truth), (truth, found):
         assert np.mean(KDTree(others).query(some)[0] < 2) > 0.85

@@ -57,6 +57,7 @@ class Options(Parameters):
     @classmethod
     def _parse(cls, given: Any) -> list[Any]:
         listed = [given] if isinstance(given, str | Contrast) else given
+        listed = [Contrast(**one) if isinstance(one, dict) else one for one in listed]
         return [Contrast.parse(one) if isinstance(one, str) else one for one in listed]
 
 

@@ -106,7 +106,7 @@ class _Directions:
         """The number of these places in each quad, or the sum of their weights."""
         rows, columns = np.add(self.grid.shape, self.grid.periodic)
         edges = np.arange(rows), np.arange(columns)
-        return np.histogram2d(places.imag, places.real, edges, weights=weights)[0]
+        return np.asarray(np.histogram2d(places.imag, places.real, edges, weights=weights)[0])
 
     def positions(self, places: Array) -> Table:
         x, y = self.grid.gaps.reopen(*self.grid.to_positions(places.imag, places.real))

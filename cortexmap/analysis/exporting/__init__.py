@@ -1,0 +1,78 @@
+"""Results to take away: every map at full resolution, and every table."""
+
+import os
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from ...core import CortexmapError, Record, Result, SheetData
+from ...io import PathLike
+from ...io.exporting import writer_for
+from ...io.reading import files_in
+from ...io.records import holds_records, read_records
+from .gathering import Gathered
+
+__all__ = ["Gathered", "export"]
+
+Exportable = Result | SheetData | Record | PathLike | Iterable["Exportable"]
+
+
+def export(
+    results: Exportable,
+    output: PathLike,
+    *,
+    sheets: Sequence[str] = (),
+    seed: int = 0,
+    force: bool = False,
+) -> Path:
+    """Write maps and tables for MATLAB, NumPy, ImageJ or a spreadsheet.
+
+    Parameters
+    ----------
+    results
+        Results, maps, responses, records or files, alone or in lists. Data without a result are
+        analyzed first. A record holds no maps, so those are computed again from its file.
+    output
+        A ``.mat``, ``.npz`` or ``.tif`` file, or a folder for CSV files. Each field is
+        (row, column), with x = column × pixel size. docs/export.md has the layouts.
+    sheets
+        Only these sheets. Left out, all.
+    seed
+        Seeds the analysis of data that come without one.
+    force
+        Whether to replace what exists. A file that the data come from is never replaced.
+
+    Returns
+    -------
+    Path
+        The export. If a part of it failed, there is a warning, and ``about`` says so.
+
+    Examples
+    --------
+    >>> export(analyze_v1("ferret.h5"), "ferret.mat")
+    """
+    files: list[PathLike] = []
+    chosen = [sheets] if isinstance(sheets, str) else sheets
+    gathered = Gathered(list(_flattened(results, files)), sheets=chosen, seed=seed)
+    path = writer_for(output, force=force, inputs=[*files, *gathered.inputs])(gathered.parts())
+    if gathered.errors:
+        warnings.warn(f"{path} is incomplete. {gathered.errors[0]}", stacklevel=2)
+    return path
+
+
+def _flattened(item: object, files: list[PathLike]) -> Iterator[Result | SheetData | Record]:
+    if isinstance(item, Result | SheetData) or (isinstance(item, dict) and "kind" in item):
+        yield item
+    elif isinstance(item, str | os.PathLike):
+        for file in files_in([item]):
+            files.append(file)
+            named = [{"kind": "file", "file": str(file)}]
+            yield from read_records(file) if holds_records(file) else named
+    elif isinstance(item, Iterable) and not hasattr(item, "__array__"):
+        for part in item.values() if isinstance(item, dict) else item:
+            yield from _flattened(part, files)
+    else:
+        raise CortexmapError(
+            f"An export is made of results, maps or files, not of a {type(item).__name__}. "
+            "Analyze the data first, as with `analyze_v1()`."
+        )
