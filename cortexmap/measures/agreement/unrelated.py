@@ -85,14 +85,10 @@ def judge(
     envelope = _envelope(values, valid, ENVELOPE * np.sqrt(second.support.sum()))
     amplitude, gain = _spectrum(values / envelope, valid, firsts)
     verdicts = []
-    kinds = [
+    for batches, strength, factor in (
         (_scrambled(values, amplitude, rng), envelope * root, gain),
         (_moved(values, valid, rng), root, 1),
-    ]
-    if len(firsts) > 1:
-        # A search lines up the phases of a few waves, and then their exact amplitudes count.
-        kinds.append((_rephased(values / envelope, rng), envelope * root, gain))
-    for batches, strength, factor in kinds:
+    ):
         beaten, found = 0, np.empty(0)
         while found.size < draws[0] or (beaten < ENOUGH and found.size < draws[1]):
             images = next(batches) * strength
@@ -141,17 +137,6 @@ def _scrambled(pattern: Array, amplitude: Array, rng: np.random.Generator) -> It
         fields = np.concatenate([fields.real, fields.imag]) if is_real else fields
         quarters = fields.reshape(-1, 2, shape[0] // 2, 2, shape[1] // 2).swapaxes(2, 3)
         yield quarters[..., :rows, :columns].reshape(-1, rows, columns)[:BATCH]
-
-
-def _rephased(pattern: Array, rng: np.random.Generator) -> Iterator[Array]:
-    """The pattern's own waves, each at a random phase."""
-    waves, is_real = fft.fft2(pattern), np.isrealobj(pattern)
-    while True:
-        # The spectrum of real noise has the symmetry that keeps a real pattern real.
-        noise = rng.standard_normal((BATCH, *pattern.shape, 2), np.float32)
-        phases = fft.fft2(noise[..., 0] if is_real else noise.view(np.complex64)[..., 0])
-        fields = fft.ifft2(waves * phases / np.maximum(np.abs(phases), 1e-30))
-        yield fields.real if is_real else fields
 
 
 def _moved(pattern: Array, valid: Array, rng: np.random.Generator) -> Iterator[Array]:
