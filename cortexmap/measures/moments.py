@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import TypeVar
 
@@ -13,6 +13,7 @@ from ..core import Array, CortexmapError, Responses
 Part = TypeVar("Part")
 _CACHED_VALUES = 1_000_000
 _READ_VALUES = 8_000_000
+_HELD_VALUES = 2**26
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,8 @@ class Moments:
     mean: Array
     deviation: Array
     """Exactly 0 for a unit that is masked, never changes or has no value."""
+    scores: Array | None = None
+    """The standardized responses of all units, if they were kept to save reading them again."""
 
     @property
     def alive(self) -> Array:
@@ -42,9 +45,11 @@ class UnitChunk:
 class CenteredReader:
     """One pass through the responses, by units. `moments` is complete when the pass ends."""
 
-    def __init__(self, responses: Responses) -> None:
-        self._responses = responses
-        self.moments = Moments(*np.zeros((2, responses.sheet.size)))
+    def __init__(self, responses: Responses, *, hold: bool = False) -> None:
+        """With `hold`, responses that are few enough and complete are kept in `moments`."""
+        self._responses, shape = responses, responses.values.shape
+        held = np.empty(shape, np.float32) if hold and np.prod(shape) <= _HELD_VALUES else None
+        self.moments = Moments(np.zeros(shape[1]), np.zeros(shape[1]), held)
 
     def __iter__(self) -> Iterator[UnitChunk]:
         count, mask = self._responses.stimulus_count, self._responses.sheet.mask.ravel()
@@ -58,7 +63,12 @@ class CenteredReader:
             rest = _column_means(values)
             values -= rest
             self.moments.mean[units] = first.astype(float) + rest
-            self.moments.deviation[units] = _root_mean_squares(values) * mask[units]
+            self.moments.deviation[units] = deviation = _root_mean_squares(values) * mask[units]
+            if missing is not None and missing[:, deviation > 0].any():
+                self.moments = replace(self.moments, scores=None)
+            if self.moments.scores is not None:
+                scale = (1 / np.where(deviation > 0, deviation, np.inf)).astype(np.float32)
+                np.multiply(values, scale, out=self.moments.scores[:, units])
             yield UnitChunk(units, values, missing)
         if not self.moments.alive.any():
             raise CortexmapError(
@@ -77,9 +87,9 @@ class CenteredReader:
                 yield slice(units.start + start, units.start + start + values.shape[1]), values
 
 
-def unit_moments(responses: Responses) -> Moments:
+def unit_moments(responses: Responses, *, hold: bool = False) -> Moments:
     """The moments alone, for a caller that has no other use for the pass."""
-    reader = CenteredReader(responses)
+    reader = CenteredReader(responses, hold=hold)
     for _ in reader:
         pass
     return reader.moments
@@ -88,8 +98,14 @@ def unit_moments(responses: Responses) -> Moments:
 def z_scores(
     responses: Responses, moments: Moments, stimuli: Iterable[int], *, missing: float = 0
 ) -> Iterator[Array]:
-    """For each of these stimuli, the standardized responses of the units that are alive."""
+    """For each of these stimuli, the standardized responses of the units that are alive.
+
+    They may be views of `moments`, and must not be changed.
+    """
     units = slice(None) if moments.alive.all() else np.flatnonzero(moments.alive)
+    if moments.scores is not None:
+        yield from (moments.scores[row][units] for row in stimuli)
+        return
     mean, scale = moments.mean[units], (1 / moments.deviation[units]).astype(np.float32)
     coarse = mean.astype(np.float32)
     remainder = (mean - coarse).astype(np.float32)

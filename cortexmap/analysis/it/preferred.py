@@ -1,11 +1,12 @@
 """The images that drive each patch most and least."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from ...core import Array, Table
-from ...measures.moments import Moments, z_score_batches
+from ...measures.moments import z_score_batches
 from ...measures.repeats import IMAGE_COLUMNS, first_of_each, images_of, sum_by
 from .study import Study
 
@@ -23,7 +24,7 @@ def preferred_images(study: Study, patches: Sequence[Array]) -> Table:
     deviation = study.moments.deviation.copy()
     deviation[study.units[~members.any(axis=0)]] = 0
     weights = members[:, members.any(axis=0)] / np.maximum(members.sum(axis=1, keepdims=True), 1)
-    batches = z_score_batches(study.responses, Moments(study.moments.mean, deviation), range(count))
+    batches = z_score_batches(study.responses, replace(study.moments, deviation=deviation), range(count))
     means = np.vstack([batch @ weights.T.astype(np.float32) for _, batch in batches])
     image = images_of(stimuli, count)
     means = sum_by(image, means) / np.bincount(image)[:, None]

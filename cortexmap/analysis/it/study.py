@@ -54,7 +54,9 @@ class Study(Seeded):
 
     @cached_property
     def moments(self) -> Moments:
-        return self.selectivity.moments if self.contrasts else unit_moments(self.responses)
+        if self.contrasts:
+            return self.selectivity.moments
+        return unit_moments(self.responses, hold=True)
 
     @cached_property
     def t(self) -> dict[str, Array]:

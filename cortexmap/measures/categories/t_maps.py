@@ -50,7 +50,7 @@ def welch_t(
     agreement = FoldAgreement((on @ in_fold.T > 0) & (off @ in_fold.T > 0))
 
     t, freedom, standardized, noise, variance = np.empty((5, len(sides), size), np.float32)
-    reader, probes = CenteredReader(responses), []
+    reader, probes = CenteredReader(responses, hold=True), []
     step = 1 + int(responses.sheet.mask.sum()) // PROBED_PLACES
     for chunk in reader:
         deviation = reader.moments.deviation[chunk.units]
