@@ -209,7 +209,8 @@ def with_sheets(
         modules = stack.modules if stack else (call.module,)
         if positions and layer not in positions:
             raise UsageError(
-                f"`positions=` has no file for {layer}. It has them for {', '.join(positions)}."
+                f"There are no positions for {layer}, only for {', '.join(positions)}. "
+                "Choose among those with `layers=`."
             )
         if not positions and (source := probe.flattened(call)):
             raise UsageError(

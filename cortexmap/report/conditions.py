@@ -53,9 +53,11 @@ def conditions_of(results: Sequence[Result]) -> list[Condition]:
     varying = _varying(naming) or names
     alike: dict[tuple[str, str, str], list[Result]] = {}
     for result, labels in zip(runs.values(), naming, strict=True):
-        shown = {name: labels[name] for name in varying if name in labels}
-        bare = len(varying) == 1 and _number(result, varying[0]) is None
-        name = ", ".join(value if bare else f"{key} {value}" for key, value in shown.items())
+        # The first label speaks for itself, unless it is a number.
+        bare = [key for key in varying[:1] if _number(result, key) is None]
+        name = ", ".join(
+            f"{key} " * (key not in bare) + labels[key] for key in varying if key in labels
+        )
         # A result without a file is of a whole network, and has that in place of a sheet.
         sheet = str(result.sheet or "") if result.file else ""
         alike.setdefault((result.kind, name, sheet), []).append(result)

@@ -29,7 +29,7 @@ def series(received: Received, measures: Sequence[str]) -> list[Block]:
     conditions = conditions_of([*epochs, *analyses])
     if measures:
         _check_names(measures, [*epochs, *analyses])
-        return [_table(conditions, measures), *_pictures(conditions, measures, "series")]
+        return [_table(conditions, measures), *_pictures(conditions, measures, "chosen measures")]
     # Single runs' epochs have a section of their own.
     stepped = [one for one in conditions if one.results[0].kind != "epoch" or len(one.last) > 1]
     blocks: list[Block] = []
@@ -93,7 +93,7 @@ def _table(conditions: Sequence[Condition], names: Sequence[str]) -> TextTable:
             "\n".join(_cell(one, name, len(ends) > 1) for one in members if one.name == row) or "–"
             for _, name, members in columns
         ]
-        rows.append(["\n".join([row, *ends] if len(ends) == 1 else [row]).strip(), *cells])
+        rows.append([_detailed(row, list(ends) if len(ends) == 1 else []), *cells])
     caption = "At the last step. For several seeds, the mean ± the standard deviation over them."
     return TextTable(["", *(title for title, _, _ in columns)], rows, caption)
 
@@ -102,8 +102,12 @@ def _cell(condition: Condition, name: str, with_end: bool) -> str:
     chance = _mean([getattr(run.measures.get(name), "chance", None) for run in condition.last])
     details = [condition.sheet, condition.end * with_end]
     details += [f"chance {cell(chance)}"] if np.isfinite(chance) else []
-    value = pooled_estimate(condition.last, name, with_unit=False)
-    return f"{value}\n{', '.join(filter(None, details))}".strip()
+    return _detailed(pooled_estimate(condition.last, name, with_unit=False), details)
+
+
+def _detailed(text: str, details: Sequence[str]) -> str:
+    listed = ", ".join(filter(None, details))
+    return f"{text}\n({listed})".strip() if listed else text
 
 
 def _pictures(conditions: Sequence[Condition], names: Sequence[str], title: str) -> list[Block]:
@@ -122,13 +126,13 @@ def _pictures(conditions: Sequence[Condition], names: Sequence[str], title: str)
     panels: list[Panel] = []
     for heading, name, members in columns:
         lines = {keys[one]: _curve(one, name, clock, (min(steps), max(steps))) for one in members}
-        if any(np.isfinite(line["value"]).any() for line in lines.values()):
+        if any(np.isfinite(line[""]).any() for line in lines.values()):
             panels.append(curve_panel(heading, lines, colors=colors, legend=False))
     legend = [legend_panel(colors)] if any(labels) else []
     left_out = len(conditions) - len(drawn)
     caption = _CAPTION + f" {left_out} without a {clock} are left out." * bool(left_out)
     return [
-        Picture(f"{title} by {clock}", [*part, *legend], f"{words(title)} by {clock}. {caption}")
+        Picture(f"{title} by {clock}", [*part, *legend], f"By {clock}: {title}. {caption}")
         for start in range(0, len(panels), _PANELS_A_PICTURE - 1)
         if (part := panels[start : start + _PANELS_A_PICTURE - 1])
     ]
@@ -144,7 +148,8 @@ def _curve(condition: Condition, name: str, clock: str, span: tuple[float, float
         bounds = np.sort(values)[[0, -1]] if found else (None, None)
         low, high = (found[0].low, found[0].high) if len(found) == len(runs) == 1 else bounds
         rows.append((_mean(values), low, high, _mean([measure.chance for measure in found])))
-    columns = zip(("value", "low", "high", "chance"), np.array(rows, float).T, strict=True)
+    # The values need no name on their axis, as the title has it.
+    columns = zip(("", "low", "high", "chance"), np.array(rows, float).T, strict=True)
     return {clock: np.array(list(steps)), **dict(columns)}
 
 
