@@ -61,7 +61,7 @@ def test_tdann_positions_that_are_missing_or_wrong(tmp_path):
     assert len(listed) == 8 and listed["layer2.0"] == 16 * 4 * 4
     write_positions(folder, "layer4.1", (32, 1, 1), side=70)
     assert "where TDANN's spans 70" in load_network(spec, positions=folder, size=32).notes[-1]
-    with pytest.raises(UsageError, match=r"no file for layer3\.0"):
+    with pytest.raises(UsageError, match=r"no positions for layer3\.0"):
         load_network(spec, positions=folder, layers="layer3.0", size=32)
     write_positions(folder, "layer4.1", (32, 7, 7), side=10)
     with pytest.raises(CortexmapError, match="1,568 positions"):
