@@ -15,6 +15,7 @@ from .analysis.comparison import Ensemble as Ensemble
 from .analysis.comparison import compare as compare
 from .analysis.comparison import compare_groups as compare_groups
 from .analysis.comparison import compare_maps as compare_maps
+from .analysis.comparison import compare_to_brain as compare_to_brain
 from .analysis.comparison import fit as fit
 from .analysis.comparison import prepare_fit as prepare_fit
 from .analysis.experiments.erwin import reproduce_erwin as reproduce_erwin

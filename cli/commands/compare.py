@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from ..options import Files, Force, Jobs, Json, Scheduler, Seed, Sheets, new_app, split_names
+from ..options import Files, Force, Jobs, Json, Scheduler, Seed, Sheets, given, new_app, split_names
 
 if TYPE_CHECKING:
     from cortexmap.core import Record
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 app = new_app()
 
 _GROUPS, _MAPS = "Two groups", "Two recordings of one place"
+_BRAIN = "A network against brain maps"
 
 
 def _option(panel: str, text: str, *flags: str, **more: Any) -> Any:
@@ -30,7 +31,8 @@ Against = Annotated[
     list[str] | None,
     typer.Option(
         metavar="NAME,...",
-        help="Models, species, or files and folders of your own maps. 'models' is all of them.",
+        help="Models, species, or files and folders of your own maps. 'models' is all of them. "
+        "For an IT sheet, files and folders of brain maps.",
         show_default="every model and species",
     ),
 ]
@@ -69,6 +71,27 @@ Fields = Annotated[
     _option(_MAPS, "Such as orientation or t:faces.", metavar="A,B", show_default="all shared"),
 ]
 Output = Annotated[Path | None, _option(_MAPS, "Write the difference maps.", "--output", "-o")]
+Resolution = Annotated[
+    str | None,
+    _option(
+        _BRAIN,
+        "The brain maps' voxel size and smoothing, added in squares. A surface needs it.",
+        metavar="3mm",
+        show_default="a slice's voxels",
+    ),
+]
+SheetSize = Annotated[
+    str | None,
+    _option(
+        _BRAIN,
+        "The side that the network's sheet stands for.",
+        metavar="70mm",
+        show_default="its own, or the brain's",
+    ),
+]
+Threshold = Annotated[
+    float | None, _option(_BRAIN, "The t above which the brain is selective.", show_default="4")
+]
 
 
 @app.command("compare")
@@ -86,6 +109,9 @@ def compare(
     fields: Fields = None,
     output: Output = None,
     force: Force = False,
+    resolution: Resolution = None,
+    sheet_size: SheetSize = None,
+    threshold: Threshold = None,
     sheets: Sheets = None,
     seed: Seed = 0,
     jobs: Jobs = 1,
@@ -98,6 +124,7 @@ def compare(
     With --versus it tests whether two groups differ, and with --with whether one map changed.
     Records that arrive are passed on.
     """
+    from cortexmap.analysis.comparison.brain import are_brains
     from cortexmap.core import UsageError
     from cortexmap.io import Destination
 
@@ -109,13 +136,18 @@ def compare(
             "Give only one."
         )
     of_groups = {"paired": paired, "measures": measures, "names": names, "sheets-are": sheets_are}
+    brains = _items(against) if against and are_brains(_items(against)) else []
+    of_brains = {"resolution": resolution, "sheet_size": sheet_size, "threshold": threshold}
     for mode, is_on, options in (
+        ("--against BRAIN_MAPS", brains, of_brains),
         ("--versus", versus, of_groups),
         ("--with", others, {"align": align, "fields": fields, "output": output}),
         ("--versus or --with", versus or others, {"pair-by": pair_by}),
     ):
         if not is_on and (stray := [name for name, value in options.items() if value]):
-            raise UsageError(f"--{stray[0]} is an option of {mode}, which was not given.")
+            raise UsageError(
+                f"`{stray[0].replace('-', '_')}=` is an option of {mode}, which was not given."
+            )
     printer, workers = Printer(as_json), {"jobs": jobs, "scheduler": scheduler}
     shared: dict[str, Any] = {"sheets": split_names(sheets), "seed": seed}
     if versus:
@@ -128,6 +160,8 @@ def compare(
         destination = Destination.choose(output, "", force=force) if output else None
         shared |= {"align": align, "fields": split_names(fields)}
         _recordings(arguments, printer, workers, pair_by, destination, **shared)
+    elif brains:
+        _brains(files or [], brains, given(of_brains), printer, workers, **shared)
     else:
         _ranking(files or [], _items(against or []), printer, workers, **shared)
     printer.finish()
@@ -169,10 +203,43 @@ def _ranking(
         kinds = ", ".join(dict.fromkeys(record["kind"] for record in inputs.records))
         raise CortexmapError(
             f"Only {kinds} records arrived, and models are compared with V1 maps. "
-            "To compare two groups of analyses, give the second with --versus."
+            "To compare two groups of analyses, give the second with --versus. To compare an IT "
+            "sheet with the brain, give imported maps in --against."
         )
     work = partial(comparison.compare, against=references, seed=seed)
     print_tasks(work, tasks, printer, description="Comparing", more=inputs.cut_short, **workers)
+
+
+def _brains(
+    paths: Sequence[Path],
+    brains: Sequence[str],
+    options: dict[str, Any],
+    printer: "Printer",
+    workers: dict[str, Any],
+    *,
+    sheets: Sequence[str],
+    seed: int,
+) -> None:
+    from cortexmap.analysis.comparison.brain import BrainOptions
+    from cortexmap.analysis.files import tasks_in
+
+    from ..pipes import print_tasks, read_inputs
+
+    BrainOptions(**options)
+    inputs = read_inputs(paths)
+    named = [record for record in inputs.records if record.get("file")]
+    tasks = tasks_in(named, sheets=sheets, building_on="it")
+    pass_on(inputs.records, printer, more=bool(tasks) or inputs.cut_short)
+    places = [Path(item).absolute() for item in brains]
+    work = partial(_against_brains, brain=places, seed=seed, **options)
+    print_tasks(work, tasks, printer, description="Comparing", more=inputs.cut_short, **workers)
+
+
+def _against_brains(data: Any, *, analysis: object = None, **options: Any) -> Any:
+    """An earlier `analysis` only chooses the sheet: its t maps are of another resolution."""
+    from cortexmap.analysis.comparison import compare_to_brain
+
+    return compare_to_brain(data, **options)
 
 
 def _names_of(arguments: Sequence[Sequence[Path]]) -> list[str]:

@@ -4,7 +4,7 @@ import re
 import zlib
 from collections.abc import Callable, Collection, Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -74,6 +74,9 @@ class Battery:
         Measures that every result has, with a reason in place of a value where need be.
     summary
         Puts a result into a sentence or two, for the top of a report.
+    protocols
+        Other authors' definitions, by name. The one that the option ``protocol`` names runs after
+        the `topics`, whichever of those are chosen.
     """
 
     name: str
@@ -84,6 +87,7 @@ class Battery:
     prepare: Callable[[SheetData, Any, int], Any] | None = None
     promised: Collection[str] = ()
     summary: Callable[[Result], str] | None = None
+    protocols: Mapping[str, Topic] = field(default_factory=dict)
 
     @cached_property
     def all_topics(self) -> Registry[Topic]:
@@ -103,8 +107,9 @@ class Battery:
         chosen, settings = self.choose_topics(topics), self.options(**options)
         # The products are small, and idle threads of BLAS would spin against the one that reads.
         with threadpool_limits(1, "blas") if isinstance(data, Responses) else nullcontext():
+            protocol = self.protocols.get(getattr(settings, "protocol", ""))
             subject = self._subject(data, settings, seed)
-            result = self._run(data, subject, chosen, seed, topics is None)
+            result = self._run(data, subject, chosen, protocol, seed, topics is None)
         # What an export needs to compute the same maps again.
         given = settings.model_dump(mode="json", exclude_defaults=True)
         if given or topics is not None:
@@ -115,7 +120,13 @@ class Battery:
         return result
 
     def _run(
-        self, data: SheetData, subject: Any, chosen: list[str], seed: int, is_whole: bool
+        self,
+        data: SheetData,
+        subject: Any,
+        chosen: list[str],
+        protocol: Topic | None,
+        seed: int,
+        is_whole: bool,
     ) -> Result:
         result = Result(kind=self.name, length_unit=data.sheet.length_unit, settings={"seed": seed})
         result.notes += getattr(subject, "notes", ())
@@ -129,6 +140,8 @@ class Battery:
                 if not is_whole:
                     raise
                 result.notes.append(str(error))
+        if protocol:
+            result.add(protocol(subject))
         for name in self.promised:
             result.measures.setdefault(name, Measure.withheld("its topic was not run"))
         # The measures of the whole sheet come before those of one label, such as area:faces.

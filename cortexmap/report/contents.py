@@ -19,7 +19,7 @@ from .document import words
 
 Reportable = Result | Record | PathLike | Iterable["Reportable"]
 
-_SUMMARIES = ("comparison", "fit", "groups", "similarity", "claims", "figure")
+_SUMMARIES = ("brain", "comparison", "fit", "groups", "similarity", "claims", "figure")
 _NAMING_FILES = ("file", "source", "notes", "message", "sheet", "settings")
 
 

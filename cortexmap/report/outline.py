@@ -12,6 +12,7 @@ from ..io import DataFile
 from ..io.contents import storable
 from ..io.hdf5 import is_ours
 from . import dots, prose
+from .brain import brain_sections
 from .contents import Received, group_runs, labels_of
 from .curve_panels import (
     CURVES_CAPTION,
@@ -67,6 +68,7 @@ def outline(
         *(_figure(result) for result in received.of_kind("figure")),
         *_comparisons(received.of_kind("comparison")),
         *_comparisons(received.of_kind("fit")),
+        *brain_sections(received.of_kind("brain")),
         Section("Parameter sweeps", sweep_pictures(analyses)[:_MAX_DETAILED]),
         Section("Training", _training(received.epochs)),
         *_details([runs[0] for runs in groups.values()], received, thumbnails),

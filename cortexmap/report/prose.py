@@ -51,6 +51,11 @@ def findings(received: Received) -> list[str]:
         for result in received.of_kind("fit")
         for text in result.settings.get("findings", [])[:1]
     ]
+    brains = received.of_kind("brain")
+    sentences[:0] = [
+        f"{label}: {_of_one(result)}"
+        for label, result in zip(labels_of(brains), brains, strict=True)
+    ]
     return opening + _at_most([*networks.values(), *sentences], _MAX_SENTENCES)
 
 
@@ -85,7 +90,9 @@ def _headline(result: Result) -> str:
         listed = ", ".join(
             f"{name} {count}" for name, count in Counter(patches["category"]).items()
         )
-        sentences.append(f"Patches that beat chance: {listed or 'none'}.")
+        threshold = result.settings.get("patches", {}).get("threshold")
+        which = f"above t = {threshold:g}" if threshold else "that beat chance"
+        sentences.append(f"Patches {which}: {listed or 'none'}.")
         sentences += _organization(known) if listed else []
     if "column_spacing" in known:
         sentences.append(f"Orientation columns repeat every {amount(known['column_spacing'])}.")

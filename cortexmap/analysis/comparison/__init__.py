@@ -1,5 +1,6 @@
 """A map against models and animals, a fitted model, and groups or maps against each other."""
 
+from .brain import compare_to_brain
 from .comparing import compare
 from .ensemble import Ensemble
 from .fitting import fit
@@ -15,6 +16,7 @@ __all__ = [
     "compare",
     "compare_groups",
     "compare_maps",
+    "compare_to_brain",
     "fit",
     "load_references",
     "prepare_fit",

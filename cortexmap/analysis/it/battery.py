@@ -17,6 +17,7 @@ from ...core import (
     Responses,
     Result,
     SheetData,
+    UsageError,
 )
 from ...core.parameters import Parameters
 from ...measures.correlation import correlation_by_distance
@@ -27,10 +28,13 @@ from ...stimuli.contrasts import Contrast, choose_contrasts
 from ..batteries import Battery, Topic, has_tuning, varied_columns
 from ..by_distance import against_layout, response_findings, withheld
 from ..files import analyze_one
+from ..tdann_protocol import Protocol, protocol_option
+from . import t_maps, tdann
 from .categories import animacy, categories, overlap
 from .organization import dimension, organization
 from .patches import patches
 from .study import Study
+from .t_maps import TMaps
 
 MAX_CONTRASTS = 100
 MIN_UNITS = 3
@@ -52,6 +56,18 @@ class Options(Parameters):
     fdr: float = Field(
         default=0.05, gt=0, lt=1, description="The false discovery rate among selective units."
     )
+    threshold: float | None = Field(
+        default=None,
+        gt=0,
+        description="For a t map, the t above which patches lie: 4 unless given.",
+    )
+    min_area: float | None = Field(
+        default=None,
+        ge=0,
+        description="For a t map, the least area of a patch, in mm² or the sheet's own unit. "
+        "Unless given, that of 10 units, or more where noise would reach that.",
+    )
+    protocol: Protocol | None = protocol_option()
 
     @field_validator("contrasts", mode="before")
     @classmethod
@@ -64,14 +80,22 @@ class Options(Parameters):
 def _applies_to(data: SheetData) -> bool:
     """Responses to images without categories still have their correlations."""
     if not isinstance(data, Responses):
-        return False
+        return bool(t_maps.t_fields(data))
     return "category" in varied_columns(data) or not has_tuning(data)
 
 
-def _prepare(data: SheetData, options: Options, seed: int) -> Study:
+def _prepare(data: SheetData, options: Options, seed: int) -> Study | TMaps:
+    if t_maps.t_fields(data):
+        if given := [name for name in ("contrasts", "fdr") if _is_given(options, name)]:
+            raise UsageError(f"`{given[0]}=` needs responses. A t map has `threshold=`.")
+        return TMaps(data, seed, options.threshold, options.min_area)
     if not isinstance(data, Responses):
-        raise CortexmapError(f"This is a map, but {_NEEDS}. For maps, use `analyze_v1()`.")
-    labels = _labels(data)
+        raise CortexmapError(
+            f"This is a map, but {_NEEDS}, or a `t_map=`. For other maps, use `analyze_v1()`."
+        )
+    if given := [name for name in ("threshold", "min_area") if _is_given(options, name)]:
+        raise UsageError(f"`{given[0]}=` is for a t map. Responses are tested by shuffled labels.")
+    labels = labels_of(data)
     chosen = choose_contrasts(labels.tolist(), options.contrasts)
     if not chosen and "orientation" in data.stimuli:
         raise CortexmapError(f"The stimuli are gratings, but {_NEEDS}. Or use `analyze_v1()`.")
@@ -81,6 +105,10 @@ def _prepare(data: SheetData, options: Options, seed: int) -> Study:
     study.notes += notes
     _require_units(study.moments)
     return study
+
+
+def _is_given(options: Options, name: str) -> bool:
+    return bool(getattr(options, name) != Options.model_fields[name].default)
 
 
 def correlations(study: Study) -> Findings:
@@ -107,23 +135,34 @@ def _of_contrasts(topic: Topic, promised: tuple[str, ...] = ()) -> Topic:
     return lambda study: topic(study) if study.contrasts else withheld(promised, study.untested)
 
 
+_TOPICS: dict[str, Topic] = {
+    "patches": _of_contrasts(patches, ("patch_count",)),
+    "categories": _of_contrasts(categories),
+    "overlap": _of_contrasts(overlap),
+    "animacy": _of_contrasts(animacy),
+    "organization": organization,
+    "correlations": correlations,
+    "dimension": dimension,
+}
+
+
+def _or_t_maps(of_responses: Topic, of_t_maps: Topic | None) -> Topic:
+    """The topic that suits the data. Some have nothing to say of a t map."""
+    of_t_maps = of_t_maps or (lambda _: Findings())
+    return lambda study: (of_t_maps if isinstance(study, TMaps) else of_responses)(study)
+
+
 IT = Battery(
     name="it",
     description="Measure category maps: selectivity, patches, streams.\n\n"
     "Takes responses to images. fLoc's folders become five domains, Konkle & Caramazza's four "
-    "give animacy and size, and any other folder is a category of its own.",
+    "give animacy and size, and any other folder is a category of its own. A finished t map "
+    "gets its patches by a threshold.",
     applies_to=_applies_to,
-    topics={
-        "patches": _of_contrasts(patches, ("patch_count",)),
-        "categories": _of_contrasts(categories),
-        "overlap": _of_contrasts(overlap),
-        "animacy": _of_contrasts(animacy),
-        "organization": organization,
-        "correlations": correlations,
-        "dimension": dimension,
-    },
+    topics={name: _or_t_maps(topic, t_maps.TOPICS.get(name)) for name, topic in _TOPICS.items()},
     options=Options,
     prepare=_prepare,
+    protocols={"tdann": _or_t_maps(tdann.of_responses, tdann.of_t_maps)},
 )
 TOPICS = IT.all_topics
 
@@ -133,6 +172,9 @@ def analyze_it(
     *,
     contrasts: Iterable[Contrast | str] = (),
     fdr: float = 0.05,
+    threshold: float | None = None,
+    min_area: float | None = None,
+    protocol: Protocol | None = None,
     seed: int = 0,
     topics: Collection[str] | None = None,
 ) -> Result:
@@ -140,16 +182,22 @@ def analyze_it(
 
     Parameters
     ----------
-    data : Responses, DataArray or path
+    data : Responses, FeatureMap, DataArray or path
         Its stimulus table labels each row with a ``category``. Rows with one ``run`` or
         ``block`` are not taken as independent, and rows with one ``name`` or ``image`` are
         repeats. Without categories, only the correlations, the long-range order and the dimension
         are measured.
+        A map must have finished t maps, as fields named ``t:NAME``: see docs/brain.md.
     contrasts : iterable of str or Contrast, optional
         ``"NAME=A,B/C,D"`` sets A and B against C and D, and ``"NAME=A,B"`` against the rest.
         They replace the usual contrasts, which set each category against the rest.
     fdr : float, default 0.05
         The false discovery rate among selective units, between 0 and 1.
+    threshold, min_area : float, optional
+        For a t map: the t above which patches lie, by default 4, and their least area in the
+        sheet's length unit squared.
+    protocol : {"tdann"}, optional
+        Adds measures named ``tdann_...``, by TDANN's own definitions: docs/protocol-tdann.md.
     seed : int, default 0
         Seeds the shuffles, folds and samples.
     topics : collection of str, optional
@@ -166,13 +214,15 @@ def analyze_it(
     Raises
     ------
     CortexmapError
-        For a map, for gratings, for fewer than three units that respond, or if no contrast has
-        two images on each side.
+        For a map without t values, for gratings, for fewer than three units that respond, or if
+        no contrast has two images on each side.
     """
-    return analyze_one(data, partial(IT, seed=seed, topics=topics, contrasts=contrasts, fdr=fdr))
+    options: dict[str, Any] = {"threshold": threshold, "min_area": min_area, "protocol": protocol}
+    battery = partial(IT, seed=seed, topics=topics, contrasts=contrasts, fdr=fdr, **options)
+    return analyze_one(data, battery)
 
 
-def _labels(responses: Responses) -> Array:
+def labels_of(responses: Responses) -> Array:
     column = responses.stimuli.get("category", np.full(responses.stimulus_count, ""))
     if column.dtype.kind == "f":
         return np.array([f"{label:.15g}" if np.isfinite(label) else "" for label in column])

@@ -57,7 +57,7 @@ def categories(study: Study) -> Findings:
         curves.append({"distance": curve["distance"], "mean": curve["mean"]})
     for kind in each[study.names[0]]:
         counted = [one[kind] for name, one in each.items() if name in study.distinct]
-        findings.measures[kind] = _mean_over_contrasts(counted)
+        findings.measures[kind] = mean_over_contrasts(counted)
     for name, measures in each.items():
         findings.measures |= {f"{kind}:{name}": measure for kind, measure in measures.items()}
     findings.tables["contrasts"] = _contrast_table(study)
@@ -150,7 +150,7 @@ def _contrast_table(study: Study) -> Table:
     return table
 
 
-def _mean_over_contrasts(measures: list[Measure]) -> Measure:
+def mean_over_contrasts(measures: list[Measure]) -> Measure:
     """The mean of the intervals' ends is safe however the contrasts' errors are correlated."""
     known = [measure for measure in measures if measure.value is not None]
     if not known:

@@ -1,6 +1,6 @@
 """The patches of each contrast that beat shuffled labels and shuffled positions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
@@ -9,7 +9,7 @@ from ...core import Array, Findings, Measure, Table
 from ...core.stats import from_replicates
 from ...measures.categories.label_shuffles import PERMUTATIONS, LabelTest, shuffle_labels
 from ...measures.categories.patches import Patch, describe_region, find_patches, outlines
-from ...measures.grid.smoothing import Blur
+from ...measures.grid.smoothing import ZOOM, Blur
 from ...measures.moments import z_scores
 from .preferred import preferred_images
 from .study import Study
@@ -62,7 +62,8 @@ def patches(study: Study) -> Findings:
             "shuffled positions, so they form no patch."
         )
     counted = [one for one in found if one.category in study.distinct]
-    findings.measures = _summaries(counted, _by_chance(test, blur), study.sheet.length_unit)
+    by_chance = [_folded(patch, blur, study) for patch in _by_chance(test, blur)]
+    findings.measures = _summaries(counted, by_chance, study.sheet.length_unit)
     # With few labelings the shuffles are likely to hit on the true one, which no patch can beat.
     ways, noun = study.observations.labelings, study.observations.noun
     if few := [name for index, name in enumerate(study.names) if ways(index) < 4 * PERMUTATIONS]:
@@ -70,7 +71,8 @@ def patches(study: Study) -> Findings:
         findings.notes.append(f"Patches may be missed, as there are {reason}. Add {noun}.")
         if few == study.names and not found:
             findings.measures["patch_count"] = Measure.withheld(f"there are {reason}")
-    findings.tables = {"patches": _patch_table(found), "patch_outlines": _outline_table(found)}
+    lines = [(one.category, line) for one in found for line in one.lines]
+    findings.tables = {"patches": _patch_table(found), "patch_outlines": outline_table(lines)}
     if found:
         findings.tables["patch_images"] = preferred_images(study, [one.units for one in found])
     findings.fields = {f"patch:{name}": _membership(study, found, name) for name in study.names}
@@ -116,7 +118,9 @@ def _delineate(study: Study, index: int, broad: Blur, test: LabelTest) -> list[F
             # With few images, the place that beats the shuffles need not be the peak of t.
             if (p := test.p(fine_scores[inside].max())) <= PATCH_ALPHA:
                 lines = outlines(inside, blur)
-                found.append(Found(name, patch, peak_t, p, lines, blur.sigma, units))
+                found.append(
+                    Found(name, _folded(patch, blur, study), peak_t, p, lines, blur.sigma, units)
+                )
         return found
 
     smooth, spread = broad.coarse(broad.bins.total(t)), scatter * broad.noise_gain
@@ -139,6 +143,15 @@ def _delineate(study: Study, index: int, broad: Blur, test: LabelTest) -> list[F
     # Beside dead units, the smooth map's peak may lie just past the last unit.
     core = ndimage.minimum_filter(core, 3)
     return patches_under(sharp, np.maximum(least_peak, core)) or found
+
+
+def _folded(patch: Patch, blur: Blur, study: Study) -> Patch:
+    """On a flattened surface, with the area that its units have in the head."""
+    if study.sheet.areas is None:
+        return patch
+    inside = np.zeros(np.multiply(blur.bins.shape, ZOOM), bool)
+    inside[patch.index(inside.shape)] = True
+    return replace(patch, area=float(study.sheet.areas[study.units] @ blur.at_units(inside)))
 
 
 def _scatter_within(found: Found, study: Study) -> float:
@@ -208,10 +221,14 @@ def _patch_table(found: list[Found]) -> Table:
     return table
 
 
-def _outline_table(found: list[Found]) -> Table:
-    lines = [line for one in found for line in one.lines]
-    lengths = np.array([len(line) for line in lines], int)
-    categories = np.array([one.category for one in found for _ in one.lines], str)
-    y, x = np.vstack([np.empty((0, 2)), *lines]).T
-    number = np.repeat(np.arange(len(lines)), lengths)
-    return {"category": np.repeat(categories, lengths), "line": number, "x": x, "y": y}
+def outline_table(lines: list[tuple[str, Array]]) -> Table:
+    """From each line's category and its (points, 2) of y, x."""
+    lengths = np.array([len(line) for _, line in lines], int)
+    y, x = np.vstack([np.empty((0, 2)), *(line for _, line in lines)]).T
+    categories = np.repeat(np.array([name for name, _ in lines], str), lengths)
+    return {
+        "category": categories,
+        "line": np.repeat(np.arange(len(lines)), lengths),
+        "x": x,
+        "y": y,
+    }

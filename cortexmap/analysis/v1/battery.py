@@ -24,6 +24,7 @@ from ...core.sheet import MILLIMETERS
 from ...measures.field.periodicity import MIN_PIXELS
 from ..batteries import Battery, has_tuning
 from ..files import analyze_one
+from ..tdann_protocol import Protocol, protocol_option
 from .arrangement import arrangement
 from .direction import direction
 from .distance import distance
@@ -35,6 +36,7 @@ from .preferences import preferences
 from .spacing import periodicity, spacing
 from .subject import Subject
 from .summary import summary
+from .tdann import tdann
 
 
 def maps(subject: Subject) -> Findings:
@@ -52,6 +54,7 @@ class Options(Parameters):
         description="The column spacing, if you know it: a length such as 0.87mm, or a number in "
         "the sheet's own unit. It is then used and not measured.",
     )
+    protocol: Protocol | None = protocol_option()
 
 
 _TOPICS = {
@@ -122,6 +125,7 @@ V1 = Battery(
     prepare=lambda data, options, seed: subject_of(data, seed, options.spacing),
     promised=FIXED_MEASURES,
     summary=summary,
+    protocols={"tdann": tdann},
 )
 TOPICS = V1.all_topics
 
@@ -132,6 +136,7 @@ def analyze_v1(
     seed: int = 0,
     topics: Collection[str] | None = None,
     spacing: float | str | None = None,
+    protocol: Protocol | None = None,
 ) -> Result:
     """Measure a map, or the preferences in responses to gratings.
 
@@ -146,13 +151,16 @@ def analyze_v1(
         A subset of `TOPICS`. A topic's findings do not depend on which others run.
     spacing : float or str, optional
         The column spacing, if it is known: in the sheet's unit, or a length such as ``"0.87mm"``.
+    protocol : {"tdann"}, optional
+        Adds measures named ``tdann_...``, by TDANN's own definitions: docs/protocol-tdann.md.
 
     Returns
     -------
     Result
         With lengths in the sheet's unit and angles in degrees. docs/measures-v1.md defines each.
     """
-    return analyze_one(data, partial(V1, seed=seed, topics=topics, spacing=spacing))
+    battery = partial(V1, seed=seed, topics=topics, spacing=spacing, protocol=protocol)
+    return analyze_one(data, battery)
 
 
 def _require_v1_data(subject: Subject) -> None:

@@ -67,7 +67,7 @@ class ImportOptions(Parameters):
     trial_axis: int | None = _option("The axis that runs over repeated trials.", ge=0, le=3)
     negate: bool | None = _option(
         "The signal falls with activity, as in intrinsic imaging. Switched off, it keeps the sign "
-        "of responses that lie below the blank."
+        "of responses that lie below the blank. It turns a t map's contrast around."
     )
 
     where: str | None = _option("Keep matching rows: 'layer=L2|L3, snr>2'.")

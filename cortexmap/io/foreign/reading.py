@@ -118,7 +118,7 @@ def read_foreign(
         The axes of the responses that run over stimuli and over repeated trials, from 0.
     negate
         True for a signal that falls with activity. False keeps the sign of responses that lie
-        below the blank, which are otherwise refused.
+        below the blank, which are otherwise refused. True also turns a t map's contrast around.
     where
         The rows to keep, as in ``"layer=L2|L3, snr>2"``.
     split

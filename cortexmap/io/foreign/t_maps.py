@@ -105,11 +105,12 @@ def _as_roles(pairs: Sequence[tuple[str, Variable]]) -> Roles:
 def read_t_map(variable: Variable, mask: Array, options: ImportOptions, notes: list[str]) -> Array:
     """NaN outside. Most fMRI packages write 0 there."""
     values = np.where(mask, variable.numbers(), np.nan)
+    sign = -1 if options.negate else 1
     known = values[np.isfinite(values)]
     if options.background is None and not (known < 0).any() and (known == 0).any():
         notes.append(
             f"{variable.name} is never negative, so it seems to be thresholded already. Its zeros "
             "count as cortex (`background=0` masks them), and only its patches are meaningful."
         )
-        return values
-    return without_background(values, variable.name, options, notes, only_zero=True)
+        return sign * values
+    return sign * without_background(values, variable.name, options, notes, only_zero=True)

@@ -55,7 +55,7 @@ def flattened(
                 inside &= region_of(beside(name), labels) ^ inverted
         else:
             term = "~" * inverted + name + "=" * bool(labels) + "|".join(labels)
-            inside &= named_mask(arrays, ImportOptions(mask=term), notes)["mask"].values
+            inside &= named_mask(arrays, ImportOptions(mask=[term]), notes)["mask"].values
     arrays += [*plane.positions, Variable.of("region", inside)]
     update = told | plane.options | {"mask": ["region"], "origin": options.origin or "lower"}
     return arrays, options.model_copy(update=update), plane.areas
@@ -78,7 +78,8 @@ def _told(
         return {}
     if not (options.t_map or options.kind) and any(role_by_name(one) in fields for one in arrays):
         return {}
-    own, further, added = [], [], []
+    own, further = [], []
+    added: list[Variable] = []
     for text in options.t_map or ():
         name, _, array = ("", "", text) if is_file(text) else text.partition("=")
         if is_file(array):
