@@ -36,6 +36,12 @@ def test_one_map_is_judged_by_the_scatter_of_its_area():
     assert all(figure["source"] for figure in animal_figures())
 
 
+def test_the_stated_area_belongs_to_the_density_beside_it():
+    found = analysis(pinwheel_density=3.0, pinwheel_count=60)
+    (said,) = against_animals(found, ["ferret"], {"pinwheel_density": 4.0}).settings["findings"]
+    assert "3.00 (4.00 over 15 hypercolumns by the wavelets" in said
+
+
 def test_the_ferret_rules_out_rojer_schwartz_by_curl(real_data, references):
     ferret = read(real_data / "maps/smith2018_ferret/OP_MAP.mat").sheets["cortex"]
     result = compare(ferret, against=references)

@@ -111,10 +111,8 @@ def _sentence(density: float, judged: float, area: float, scores: dict[str, floa
     outside = [f"{name} (z = {z:+.1f})" for name, z in scores.items() if abs(z) > Z_95]
     parts = [f"within the range of single maps for {', '.join(inside)}"] if inside else []
     parts += [f"outside {'it' if inside else 'the range'} for {', '.join(outside)}"] * bool(outside)
-    aside = f" ({judged:.2f} by the wavelets used for animals)" * (
-        f"{judged:.2f}" != f"{density:.2f}"
-    )
-    return (
-        f"Its pinwheel density, {density:.2f} over {area:.0f} hypercolumns{aside}, is "
-        f"{', and '.join(parts) or 'not comparable'}."
-    )
+    # The area is in the hypercolumns of the judged density, so it stands beside that one.
+    stated = f"{judged:.2f} over {area:.0f} hypercolumns"
+    if f"{judged:.2f}" != f"{density:.2f}":
+        stated = f"{density:.2f} ({stated} by the wavelets used for animals)"
+    return f"Its pinwheel density, {stated}, is {', and '.join(parts) or 'not comparable'}."
