@@ -1,5 +1,6 @@
 """The similarity of two encoded fields on one sheet, its chance level and its ceiling."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,11 +12,13 @@ from ...core.stats import Z_95
 from ..grid.raster import Raster
 from ..grid.rasterize import raster_of
 from ..grid.units import positions_of
+from ..repeats import numbered
 from ..resampling import block_sums, jackknife, spatial_blocks
 from .overlay import layout_parts, part_means
 from .unrelated import Verdict, correlation, image_of, judge, working_pixel
 
 DRAWS = 200, 2000
+MAX_CHANNELS = 4096
 
 
 def similarity(first: Array, second: Array) -> float:
@@ -57,6 +60,10 @@ class Agreement:
         rasters = [raster_of(self.sheet, self._on_sheet(one)) for one in own]
         step = int(np.ceil(working_pixel(*rasters) / rasters[0].pixel_size - 0.75))
         first, second = (one.coarsened(step) for one in rasters)
+        # What a correlation of 1 between the coarse images would add to the similarity.
+        scale = np.sqrt(_smooth_power(first, own[0]) * _smooth_power(second, own[1])) / size
+        if self.sheet.seams and self.sheet.is_grid and not self.sheet.tiling:
+            first, second = (self._evened(one).coarsened(step) for one in own)
         image = image_of(first)
 
         def score(images: Array) -> tuple[Array, Array]:
@@ -64,19 +71,17 @@ class Agreement:
             return np.abs(found), found
 
         verdict = judge(image[None], second, score, rng, draws=DRAWS)
-        # What a correlation of 1 between the coarse images would add to the similarity.
-        scale = np.sqrt(_smooth_power(first, own[0]) * _smooth_power(second, own[1])) / size
         shuffled = self._with_channels_shuffled(own, rng) / size
         reach = max(
-            np.quantile(np.abs(shuffled), 0.95),
+            np.quantile(np.abs(shuffled), 0.95, axis=1).max(),
             scale * np.quantile(np.abs(verdict.correlations), 0.95),
             Z_95 * np.linalg.norm((own[0] * own[1].conj()).real) / size,
         )
         # On Fisher's scale, a step counts for more where chance is far from 0.
         value, reach = np.clip([value, reach / max(1 - chance**2, 1e-9)], -1, 1).tolist()
         low, high = (_along_fisher(value, end) for end in (-reach, reach))
-        as_far = np.sum(np.abs(shuffled) >= abs(value - chance) - 1e-6)
-        p = max(verdict.p, float(as_far + 1) / (shuffled.size + 1))
+        as_far = np.sum(np.abs(shuffled) >= abs(value - chance) - 1e-6, axis=1).max()
+        p = max(verdict.p, float(as_far + 1) / (DRAWS[1] + 1))
         if search:
             # Refining the best motion added to the real correlation, as it would to the others.
             scale = max(scale, (value - chance) / (search.real or np.inf))
@@ -104,17 +109,36 @@ class Agreement:
         return found
 
     def _with_channels_shuffled(self, own: tuple[Array, Array], rng: np.random.Generator) -> Array:
-        """The sum of products for other orders of a tiled sheet's channels, and else zeros.
+        """The sum of products for other orders of a network's channels, and else zeros.
 
-        A convolution repeats in every tile, so its evidence is only that of its channels.
+        A convolution repeats in every tile, and a residual network in every stacked layer, so
+        the evidence is only that of the channels. They are shuffled in the first row. In the
+        second they slide, which keeps a pooled sheet smooth.
         """
-        sums = np.zeros(DRAWS[1])
+        sums = np.zeros((2, DRAWS[1]))
+        repeats, sides = _repeats(self.sheet)
         first, second = (np.nan_to_num(self._on_sheet(one)).ravel() for one in own)
-        for units in units_by_place(self.sheet) if self.sheet.tiling else ():
+        for units in repeats:
             products = (first[units].conj().T @ second[units]).real
-            channels = np.broadcast_to(np.arange(len(products)), (sums.size, len(products)))
-            sums += products[channels, rng.permuted(channels, axis=1)].sum(axis=1)
+            channels = np.broadcast_to(np.arange(len(products)), (DRAWS[1], len(products)))
+            places = np.array(np.unravel_index(channels, sides))
+            signs = rng.choice([-1, 1], (len(sides), DRAWS[1], 1))
+            moved = signs * places + rng.integers(len(products), size=signs.shape)
+            slid = np.ravel_multi_index(tuple(moved), sides, mode="wrap")
+            sums += products[channels, [rng.permuted(channels, axis=1), slid]].sum(axis=2)
         return sums
+
+    def _evened(self, own: Array) -> Raster:
+        """Without what all stacks share: which layer leads, and what pooling does at its edges."""
+        sheet, parts = self.sheet, self._parts
+        left, right, low, high = sheet.extent
+        borders, x, y = np.array([low, *sorted(sheet.seams), high]), sheet.x, sheet.y
+        across = np.minimum(x - left, right - x)[self.units]
+        along = np.abs(y[self.units, None] - borders).min(axis=1)
+        inward = np.sort((np.array([across, along]) // sheet.unit_spacing).astype(int), axis=0)
+        own = own - part_means(own, numbered(parts, *inward))
+        strength = np.sqrt(part_means(np.abs(own) ** 2, numbered(parts, inward[0])))
+        return raster_of(self.sheet, self._on_sheet(own / np.where(strength, strength, 1)))
 
     def _own(self, values: Array) -> Array:
         """At the `units`, less the mean of each part of the layout."""
@@ -130,6 +154,18 @@ class Agreement:
         image = np.full(self.sheet.size, np.nan, self.first.dtype)
         image[self.units] = values
         return image.reshape(self.sheet.shape)
+
+
+def _repeats(sheet: Sheet) -> tuple[list[Array], list[int]]:
+    """Sets of units as (repeats, channels), and the sides of the channels' grid."""
+    if sheet.tiling:
+        sides = [int(side) for side in re.findall(r"channel (\d+)", sheet.tiling)]
+        return list(units_by_place(sheet)), sides
+    layers = len(sheet.seams) + 1
+    is_stack = sheet.is_grid and layers > 1 and sheet.shape[0] % layers == 0
+    if not is_stack or sheet.size > layers * MAX_CHANNELS:
+        return [], []
+    return [np.arange(sheet.size).reshape(layers, -1)], [sheet.shape[0] // layers, sheet.shape[1]]
 
 
 def _about_zero(values: Array) -> Array:

@@ -122,6 +122,10 @@ def _spectrum(pattern: Array, valid: Array, firsts: Array) -> tuple[Array, float
     terms = (products * others.conj()).real
     shares = np.maximum(pairs.real / valid.sum(), FEWEST_PAIRS)
     ratio = np.sum(terms / shares) / (terms.sum() or 1)
+    if np.iscomplexobj(pattern):
+        # Around a strong bias, angles vary along one axis, and two such maps can share theirs.
+        one, other = (np.sum(z**2) / (np.vdot(z, z).real or 1) for z in (pattern, firsts))
+        ratio *= 1 + max((one * other.conj()).real, 0)
     return np.sqrt(power * power.size).astype(np.float32), float(np.sqrt(max(ratio, 1)))
 
 

@@ -8,6 +8,8 @@ from ....measures.agreement.alignment import MAX_TURN, MIN_OVERLAP
 from ....measures.two_samples import ALPHA
 
 MAX_FIELDS = 6
+LEAST_EXCESS = 0.01
+"""Nearer than this to chance, maps are nearly all bias, and the rest is not worth a claim."""
 UNCHANGED = 0.98
 """Interpolation and a change of gain alone can lower a noise-free correlation this far."""
 
@@ -41,7 +43,7 @@ def _verdict(name: str, measures: dict[str, Measure], aligned: bool) -> str:
     if found.value is None or found.chance is None or found.p is None:
         return f"{maps} were not compared, as {found.reason}."
     verdict = "are not shown to be more alike than unrelated ones"
-    if found.p < ALPHA:
+    if found.p < ALPHA and abs(found.value - found.chance) >= LEAST_EXCESS:
         verdict = (
             f"are {'more' if found.value > found.chance else 'less'} alike than unrelated ones"
         )
