@@ -15,10 +15,10 @@ def half_height_area(across, along):
     return 2 * np.pi * np.log(2) * across * along
 
 
-def rolled_cortex(side=60, stretch=1.5, seed=0):
+def rolled_cortex(side=60, stretch=(1.5, 1.5), seed=0):
     """A sheet with vertices 1 mm apart, rolled into a pipe: (u, v), folded, flat, triangles.
 
-    Rolling keeps every area. The flat mesh is `stretch` times too large each way, and its last
+    Rolling keeps every area. The flat mesh is `stretch` times too large along u and v, and its last
     vertex belongs to no triangle.
     """
     v, u = np.indices((side, side)).reshape(2, -1).astype(float)
@@ -26,7 +26,7 @@ def rolled_cortex(side=60, stretch=1.5, seed=0):
     corner = np.arange(side**2).reshape(side, side)[:-1, :-1].ravel()
     triangles = np.vstack([corner[:, None] + [0, 1, side], corner[:, None] + [1, side + 1, side]])
     folded = np.column_stack([12 * np.cos(u / 12), 12 * np.sin(u / 12), v])
-    flat = stretch * np.column_stack([u, v, 0 * u])
+    flat = np.column_stack([stretch[0] * u, stretch[1] * v, 0 * u])
     flat[-1] = 500
     return (u, v), folded, flat, triangles[(triangles < side**2 - 1).all(axis=1)]
 

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from ..core import Array, Findings, Measure, Sheet
-from ..measures.tdann.smoothness import difference_curves, mean_score
+from ..measures.tdann.smoothness import BINS, difference_curves, mean_score
 
 Protocol = Literal["tdann"]
 REFERENCE = "Margalit et al. 2023 (TDANN's code)"
@@ -69,5 +69,8 @@ def smoothness_of(
         for one in (values, rng.permutation(values))
     )
     if np.isnan(score):
-        return Measure.withheld("too few of the units that TDANN keeps lie close and differ")
+        return Measure.withheld(
+            f"the units that TDANN keeps are alike, or lack pairs in its first bins "
+            f"of {reach / BINS:.2g} mm"
+        )
     return Measure(value=score, chance=chance)

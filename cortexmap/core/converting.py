@@ -13,6 +13,7 @@ from .display import listing
 from .errors import CortexmapError
 from .feature_map import FeatureMap
 from .fields import ORIENTATION
+from .mesh import AREA, FOLDED, folding_in
 from .responses import Responses
 from .sheet import Sheet
 from .types import Array
@@ -98,7 +99,7 @@ def from_xarray(data: Any) -> SheetData:
         On a grid, positions count from the first row and the least x.
     """
     if hasattr(data, "data_vars"):
-        geometry = "x", "y", "mask", "unit_area"
+        geometry = "x", "y", "mask", AREA, *FOLDED
         data = data.set_coords([name for name in geometry if name in data.data_vars])
         if "responses" in data.data_vars:
             data = data["responses"].assign_attrs(data.attrs)
@@ -139,8 +140,7 @@ def _sheet_of(data: Any) -> tuple[Any, Sheet, tuple[Any, ...]]:
         if x.ndim == 1:
             options |= {"mask": data.coords.get("mask"), "length_unit": _length_unit(x, y)}
             if "grid_shape" not in data.attrs:
-                areas = data.coords.get("unit_area")
-                return data, Sheet.scattered(x, y, areas=areas, **options), x.dims
+                return data, Sheet.scattered(x, y, **options, **folding_in(data.coords)), x.dims
             return data, _stored_grid(data, options), x.dims
     if rows is None or columns is None:
         if len(data.dims) != 2 or rows or columns or dimension_named(data, "unit"):

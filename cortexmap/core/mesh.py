@@ -1,8 +1,22 @@
-"""Areas on a mesh of triangles."""
+"""Areas on a mesh of triangles, and what a flattened sheet keeps of the folded one."""
+
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from .types import Array
+
+AREA, FOLDED = "unit_area", ("folded_x", "folded_y", "folded_z")
+"""The names of a sheet's `areas` and `folded` in files and in xarray."""
+
+
+def folding_in(arrays: Mapping[Any, Any]) -> dict[str, Any]:
+    """A sheet's `areas` and `folded`, from arrays with those names."""
+    found = {"areas": np.asarray(arrays[AREA])} if AREA in arrays else {}
+    if all(name in arrays for name in FOLDED):
+        found["folded"] = np.column_stack([np.asarray(arrays[name]) for name in FOLDED])
+    return found
 
 
 def triangle_areas(points: Array, triangles: Array) -> Array:

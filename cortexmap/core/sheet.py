@@ -15,6 +15,7 @@ from .arrays import as_numbers, dimension_named, in_order
 from .bins import spacing_of
 from .display import Summarized, format_number
 from .errors import CortexmapError
+from .mesh import AREA, FOLDED
 from .types import Array, Origin
 
 MILLIMETERS = {"nm": 1e-6, "um": 1e-3, "mm": 1.0, "cm": 10.0, "m": 1000.0}
@@ -67,6 +68,8 @@ class Sheet(Summarized):
     areas : ndarray, optional
         For scattered units, the area of cortex that each stands for, in `length_unit` squared.
         A flattened surface needs them, as its positions are stretched.
+    folded : ndarray, optional
+        For such a surface, (units, 3) positions in the head, which give patches their true shape.
     """
 
     mask: Array
@@ -79,6 +82,7 @@ class Sheet(Summarized):
     lateral_range: float | None = None
     tiling: str = ""
     areas: Array | None = None
+    folded: Array | None = None
 
     def __post_init__(self) -> None:
         if not (isinstance(self.pixel_size, Real) and 0 < self.pixel_size < np.inf):
@@ -107,6 +111,8 @@ class Sheet(Summarized):
             self.is_grid or self.areas.shape != self.shape or not (self.areas[self.mask] >= 0).all()
         ):
             raise CortexmapError("`areas=` needs scattered units, and 0 or more for each of them.")
+        if self.folded is not None and (self.is_grid or self.folded.shape != (self.size, 3)):
+            raise CortexmapError("`folded=` needs scattered units, and x, y and z for each.")
 
     def _to_millimeters(self) -> None:
         """The unit is renamed too, so a copy or a stored sheet is not converted again."""
@@ -117,8 +123,9 @@ class Sheet(Summarized):
             seams=tuple((np.ravel(self.seams) * float(scale)).tolist()),
             lateral_range=None if reach is None else float(reach) * scale,
         )
-        if self.areas is not None:
-            vars(self)["areas"] = as_numbers(self.areas, "The array of areas") * float(scale) ** 2
+        for name, power in ("areas", 2), ("folded", 1):
+            if (values := getattr(self, name)) is not None:
+                vars(self)[name] = as_numbers(values, f"`{name}=`") * float(scale) ** power
         if self.positions is None:
             vars(self)["pixel_size"] = float(self.pixel_size) * scale
         else:
@@ -177,7 +184,8 @@ class Sheet(Summarized):
         seams: Sequence[float] = (),
         lateral_range: float | None = None,
         tiling: str = "",
-        areas: ArrayLike | None = None,
+        areas: Any = None,
+        folded: Any = None,
     ) -> Self:
         """Units at any positions. One without a finite position is masked.
 
@@ -187,7 +195,7 @@ class Sheet(Summarized):
             One position for each unit, in `length_unit`.
         mask : array_like, optional
             True for a valid unit. NaN and masked entries count as False.
-        length_unit, periodic, origin, seams, lateral_range, tiling, areas
+        length_unit, periodic, origin, seams, lateral_range, tiling, areas, folded
             As for `Sheet`.
 
         Returns
@@ -204,7 +212,7 @@ class Sheet(Summarized):
         if mask is not None:
             placed &= _as_mask(cls(placed, positions).aligned(mask, "The mask"))
         options = length_unit, periodic, origin, tuple(seams), lateral_range, tiling
-        return cls(placed, positions, 1.0, *options, None if areas is None else np.asarray(areas))
+        return cls(placed, positions, 1.0, *options, areas, folded)
 
     @property
     def is_grid(self) -> bool:
@@ -293,11 +301,15 @@ class Sheet(Summarized):
         unit = {"units": self.length_unit}
         if len(dimensions) == 1:
             places = {"x": (dimensions, self.x, unit), "y": (dimensions, self.y, unit)}
-            if self.areas is not None:
-                places["unit_area"] = dimensions, self.areas, {"units": f"{self.length_unit}2"}
+            places |= {name: (dimensions, values, {}) for name, values in self.folding().items()}
             return places | {"mask": (dimensions, self.mask.ravel())}
         y, x = (np.arange(side) * self.pixel_size for side in self.shape)
         return {"y": ("y", y, unit), "x": ("x", x, unit), "mask": (dimensions, self.mask)}
+
+    def folding(self) -> dict[str, Array]:
+        """`areas` and `folded` as columns, if it has them."""
+        columns = {} if self.folded is None else dict(zip(FOLDED, self.folded.T, strict=True))
+        return columns if self.areas is None else {AREA: self.areas} | columns
 
     def attributes(self) -> dict[str, Any]:
         """What `coordinates` leave unsaid, in types that netCDF can store."""

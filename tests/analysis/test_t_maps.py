@@ -29,15 +29,15 @@ def test_a_table_of_t_values_goes_through_the_commands(command, tmp_path):
     assert same["measures"]["map_similarity"]["value"] == pytest.approx(1)
 
 
-def test_a_surfaces_patches_have_their_folded_areas(tmp_path):
-    (u, v), meshes = save_meshes(tmp_path)
+def test_a_surfaces_patches_have_their_folded_areas_and_shapes(tmp_path):
+    (u, v), meshes = save_meshes(tmp_path, stretch=(2, 1.125))
     t = bump(u, v, (15, 30), (4, 8)) + bump(u, v, (45, 20), 5) - 1e-3
     save_values(tmp_path / "t.func.gii", "t test", faces=t)
     result = analyze_it(cortexmap.read_foreign(tmp_path / "t.func.gii", **meshes))
     patches = result.to_dataframe("patches").sort_values("x")
     areas = [half_height_area(4, 8), half_height_area(5, 5)]
     assert list(patches.area) == pytest.approx(areas, rel=0.04)
-    assert list(patches.x) == pytest.approx([22.5, 67.5], abs=0.4)
+    assert list(patches.x) == pytest.approx([30, 90], abs=0.5)
     assert list(patches.elongation) == pytest.approx([2, 1], abs=0.08)
     assert result.measures["selective_share"].value == pytest.approx(sum(areas) / 59**2, rel=0.04)
     assert result.settings["selectivity"]["flat_scale"] == pytest.approx(1 / 1.5, rel=0.02)

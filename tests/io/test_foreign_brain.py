@@ -34,6 +34,7 @@ def test_a_surface_has_flat_places_and_folded_areas(surface, tmp_path):
     for copy in stored, cortexmap.from_xarray(features.to_xarray()):
         assert list(copy.fields) == ["t:faces"]
         assert np.array_equal(copy.sheet.areas, sheet.areas)
+        assert np.array_equal(copy.sheet.folded, sheet.folded)
 
 
 def test_areas_are_converted_and_checked():
@@ -97,6 +98,13 @@ def test_mistakes_with_surfaces_are_named(surface, tmp_path):
         with pytest.raises(CortexmapError, match=message):
             imported(tmp_path / file, **options)
     assert "`surface=`" in describe_file(tmp_path / "faces.func.gii")["needs"]
+
+
+def test_orientations_on_a_surface_can_be_analyzed(surface, tmp_path):
+    u, _, meshes = surface
+    save_values(tmp_path / "ori.gii", orientation=u * 30 % 180)
+    result = cortexmap.analyze_v1(imported(tmp_path / "ori.gii", **meshes), topics=["geometry"])
+    assert result.length_unit == "mm"
 
 
 def test_responses_on_a_surface(surface, tmp_path):

@@ -146,12 +146,15 @@ def _delineate(study: Study, index: int, broad: Blur, test: LabelTest) -> list[F
 
 
 def _folded(patch: Patch, blur: Blur, study: Study) -> Patch:
-    """On a flattened surface, with the area that its units have in the head."""
+    """On a flattened surface, with the area and shape that its units have in the head."""
     if study.sheet.areas is None:
         return patch
     inside = np.zeros(np.multiply(blur.bins.shape, ZOOM), bool)
     inside[patch.index(inside.shape)] = True
-    return replace(patch, area=float(study.sheet.areas[study.units] @ blur.at_units(inside)))
+    if not (members := np.flatnonzero(blur.at_units(inside))).size:
+        return patch
+    region = study.tissue.region(members)
+    return replace(patch, area=region.area, elongation=region.elongation)
 
 
 def _scatter_within(found: Found, study: Study) -> float:

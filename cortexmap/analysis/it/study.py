@@ -1,5 +1,6 @@
 """The responses under study, their contrasts, and the steps that several topics share."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +10,7 @@ from ...core.stats import discoveries
 from ...measures.categories.clustering import Neighbors, find_neighbors, morans_i
 from ...measures.categories.observations import Observations
 from ...measures.categories.t_maps import Selectivity, welch_t
+from ...measures.categories.tissue import Tissue
 from ...measures.grid.units import positions_of
 from ...measures.moments import Moments, unit_moments
 from ...measures.pair_sample import PairSample, sample_pairs
@@ -106,6 +108,10 @@ class Study(Seeded):
         # Together the contrasts pass by chance at most once in a hundred.
         rng, shuffles = self.rng("channels"), max(SHUFFLES, 100 * len(self.names))
         return {name: tiles.judge(t, rng, shuffles) for name, t in self.t.items()}
+
+    @cached_property
+    def tissue(self) -> Tissue:
+        return Tissue(replace(self.sheet, mask=self.moments.alive.reshape(self.sheet.shape)))
 
     def on_sheet(self, values: Array) -> Array:
         """One value for each of the `units`, in the sheet's shape, with NaN for the others."""

@@ -115,11 +115,11 @@ def patches(maps: TMaps) -> Findings:
             else Measure.withheld("no region above the threshold is large enough")
         )
     findings.measures["region_area"] = Measure(value=tissue.area, unit=f"{unit}²")
-    folded = " Areas are those of the folded mesh." * (maps.sheet.areas is not None)
+    folded = " Areas and shapes are those of the folded mesh." * (maps.sheet.areas is not None)
     findings.settings["patches"] = {
         "method": f"A patch is a connected region of at least {maps.min_area:.3g} {unit}² where t "
         f"is above {maps.threshold:g}. The map was not smoothed.{folded} Elongation is the ratio "
-        "of the axes of the ellipse with the patch's second moments on the plane.",
+        "of the axes of the ellipse with the patch's second moments.",
         "threshold": maps.threshold,
         "min_area": maps.min_area,
     }

@@ -199,6 +199,7 @@ class Subject(Fields):
     def _sheet(self, grid: Raster, mask: Array) -> Sheet:
         sheet = self.features.sheet
         seams = tuple(seam - grid.offset[1] for seam in sheet.seams)
+        sheet = replace(sheet, areas=None, folded=None)
         return replace(sheet, mask=mask, positions=None, pixel_size=grid.pixel_size, seams=seams)
 
 

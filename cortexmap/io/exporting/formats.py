@@ -104,6 +104,7 @@ def write_csv(parts: Iterable[Part], top: Path) -> None:
         elif part.sheet:
             places = {"unit": np.arange(part.sheet.size), "x": part.sheet.x, "y": part.sheet.y}
             titles = Names(str, renamed, places)
+            places |= part.sheet.folding()
             tables["units"] = places | {titles(old): part.masked(old) for old in part.fields}
         for key, table in tables.items():
             rows = zip(*map(plain, table.values()), strict=True)

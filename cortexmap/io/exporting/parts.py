@@ -38,6 +38,7 @@ class Part:
         if (sheet := self.sheet) is None:
             return {}
         places: dict[str, Any] = {"x": sheet.x, "y": sheet.y} if not sheet.is_grid else {}
+        places |= sheet.folding()
         if sheet.is_grid:
             y, x = (np.arange(side) * sheet.pixel_size for side in sheet.shape)
             places = {"x": x, "y": y, "pixel_size": sheet.pixel_size}

@@ -5,7 +5,7 @@ import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from ...core import Origin, Responses, SheetData, UsageError
 from ...core.layouts import Axes
@@ -197,9 +197,9 @@ def interpret(
     variables: Sequence[Variable], options: ImportOptions, notes: list[str], *, glance: bool = False
 ) -> dict[str, SheetData]:
     """The sheets that the variables describe, each with `notes` and what was inferred of it."""
-    areas = None
+    folding: dict[str, Any] = {}
     if is_brain(variables, options):
-        variables, options, areas = flattened(variables, options, notes)
+        variables, options, folding = flattened(variables, options, notes)
     listed = listed_stimuli(variables, options)
     variables = [variable for variable in variables if variable not in listed]
     if options.cell_table:
@@ -217,7 +217,7 @@ def interpret(
             raise UsageError("`stimuli=` labels responses, but a map was found. Give `responses=`.")
         else:
             data = build_map(roles, variables, options, notes)
-        placed = data.sheet if areas is None else replace(data.sheet, areas=areas)
+        placed = replace(data.sheet, **folding) if folding else data.sheet
         return replace(data, sheet=placed, notes=tuple(notes))
 
     by = [] if options.split in (None, "none") else named_columns(variables, str(options.split))

@@ -22,6 +22,7 @@ from ...core import (
     kind_of,
 )
 from ...core.limits import MAX_ARRAY_BYTES, MAX_STIMULI, MAX_UNITS, check_size
+from ...core.mesh import AREA, FOLDED, folding_in
 from ...core.sheet import MILLIMETERS, unit_named
 from ..contents import Contents, Provenance, describe_sheet
 from ..paths import PathLike
@@ -38,7 +39,7 @@ FORMAT_VERSION = 1
 _BARE_DIMENSION = b"This is a netCDF dimension but not a netCDF variable"
 _AXES = ("stimulus", "step", "unit", "y", "x", "input_y", "input_x")
 """In the order in which we store them."""
-_GEOMETRY = ("x", "y", "mask", "unit_area")
+_GEOMETRY = ("x", "y", "mask", AREA, *FOLDED)
 
 
 def read_ours(path: PathLike) -> Contents:
@@ -232,8 +233,8 @@ def _read_geometry(path: PathLike, group: Any) -> tuple[Sheet, list[str]]:
     }
     mask = mask > 0
     if "grid_shape" not in group.attrs:
-        areas = np.asarray(_Stored(path, group["unit_area"])) if "unit_area" in group else None
-        return Sheet.scattered(x, y, mask=mask, areas=areas, **options), []
+        stored = {name: _Stored(path, group[name]) for name in (AREA, *FOLDED) if name in group}
+        return Sheet.scattered(x, y, mask=mask, **options, **folding_in(stored)), []
     shape, step = tuple(group.attrs["grid_shape"].tolist()), _attribute(group, "pixel_size")
     if mask.ndim == 2:
         return _read_image(path, x, y, mask, (shape, step), options)

@@ -20,12 +20,13 @@ from ...core import (
     plain,
 )
 from ...core.labels import as_labels
+from ...core.mesh import AREA, FOLDED
 from ..contents import Provenance, storable
 from ..paths import Destination, PathLike, as_destination, paths_in
 from .reading import FORMAT_VERSION
 from .storage import checksummed, checksummed_responses, store
 
-_RESERVED = {"x", "y", "mask", "unit_area"}
+_RESERVED = {"x", "y", "mask", AREA, *FOLDED}
 _RESERVED |= {"unit", "stimulus", "responses", "receptive_fields", "snapshots"}
 
 
@@ -177,8 +178,8 @@ def _create_sheet(
             along, positions = "unit", getattr(sheet, axis)
         _add(group, axis, (along,), positions).attrs["units"] = sheet.length_unit
     _add(group, "mask", dimensions, sheet.mask.reshape(shape).astype(np.uint8))
-    if sheet.areas is not None:
-        _add(group, "unit_area", dimensions, sheet.areas).attrs["units"] = f"{sheet.length_unit}2"
+    for column, values in sheet.folding().items():
+        _add(group, column, dimensions, values)
     return group, dimensions
 
 

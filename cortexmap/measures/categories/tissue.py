@@ -65,17 +65,30 @@ class Tissue:
         areas = np.bincount(labels, self.areas * inside)
         # Rounding must not lose a region of exactly the least area.
         kept = np.flatnonzero((areas >= least_area * (1 - 1e-9)) & (areas > 0))
-        regions = [self._region(np.flatnonzero(labels == label)) for label in kept]
+        regions = [self.region(np.flatnonzero(labels == label)) for label in kept]
         return regions, int(np.count_nonzero(areas)) - len(regions)
 
-    def _region(self, members: Array) -> Region:
+    def region(self, members: Array) -> Region:
+        """On a flattened surface, with the area and the shape that it has in the head."""
         places, weights = self.places[:, members], self.flat_areas[members] + 1e-12
         y, x = np.average(places, axis=1, weights=weights)
         # Each unit has second moments of its own, which keep a thin region's elongation finite.
         moments = np.cov(places, aweights=weights, bias=True) + np.eye(2) * weights.mean() / 12
-        short, long = np.linalg.eigvalsh(moments)
+        short, long = np.sort(np.linalg.eigvals(self._metric(members) @ moments).real)
         area = float(self.areas[members].sum())
         return Region(members, float(x), float(y), area, float(np.sqrt(long / short)))
+
+    def _metric(self, members: Array) -> Array:
+        """The G for which a step d among these units is √(dᵀ G d) long in the head, on average."""
+        if self.sheet.folded is None:
+            return np.eye(2)
+        first, second = self.links[:, np.isin(self.links, members).any(axis=0)]
+        y, x = self.places[:, first] - self.places[:, second]
+        steps = self.sheet.folded[self.units[first]] - self.sheet.folded[self.units[second]]
+        squares = np.column_stack([y**2, 2 * x * y, x**2, np.sum(steps**2, axis=1)])
+        squares /= (x**2 + y**2 + 1e-12)[:, None]
+        yy, xy, xx = np.linalg.lstsq(squares[:, :3], squares[:, 3])[0]
+        return np.array([[yy, xy], [xy, xx]]) if yy > 0 and yy * xx > xy**2 else np.eye(2)
 
     def picture(self, values: Array) -> Preview:
         """Each pixel shows its nearest unit, so a stretched surface has no holes."""

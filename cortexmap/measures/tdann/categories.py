@@ -37,9 +37,14 @@ def t_values(on: Array, off: Array) -> Array:
 def smoothed_clusters(positions: Array, t: Array) -> Iterator[Array]:
     """The units of each connected region where a Gaussian mean of t reaches the threshold."""
     anchors = np.linspace(0, positions.max(), ANCHORS)
-    across, along = (np.exp(-(((anchors[:, None] - one) / SIGMA) ** 2) / 2) for one in positions.T)
-    weight = along @ across.T
-    smooth = (along * t) @ across.T / np.where(weight > 1e-200, weight, np.inf)
+    sums, weight = np.zeros((2, ANCHORS, ANCHORS))
+    for part in np.array_split(np.arange(t.size), t.size // 20_000 + 1):
+        across, along = np.exp(
+            -(((anchors[:, None] - positions[part].T[:, None]) / SIGMA) ** 2) / 2
+        )
+        sums += (along * t[part]) @ across.T
+        weight += along @ across.T
+    smooth = sums / np.where(weight > 1e-200, weight, np.inf)
     # Their code moves each row down by one, and the first to the top. It then takes the anchors
     # to lie 1/100 of the sheet apart, and not 1/99.
     labels, count = ndimage.label(np.roll(smooth, -1, 0) >= MODEL_THRESHOLD, np.ones((3, 3)))

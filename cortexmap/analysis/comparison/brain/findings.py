@@ -146,7 +146,7 @@ def _sentences(result: Result, count: int) -> list[str]:
             f"At a resolution of {value['resolution']} mm, the network's correlation by distance "
             f"is {value['layout_gap']} from that of {count} brain map{'s' * (count > 1)}, and "
             f"{format_number(gap.chance)} with its units shuffled."
-            + f" Two brain maps are {between} apart."
+            + f" Two brain maps are {between} apart on average."
             * bool(between)
         )
     for name, words in ("half_distance", "Correlation halves at"), ("patch_area", "A patch has"):

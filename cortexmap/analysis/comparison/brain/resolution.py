@@ -44,6 +44,10 @@ class Scan:
         areas = np.bincount(voxel, tissue.areas)
         sheet = Sheet.scattered(x, y, areas=areas, length_unit="mm", origin=tissue.sheet.origin)
         members = sparse.csr_array((np.ones(voxel.size), (voxel, np.arange(voxel.size))))
+        if (folded := tissue.sheet.folded) is not None:
+            sheet = replace(
+                sheet, folded=members @ folded[tissue.units] / np.bincount(voxel)[:, None]
+            )
         resolution = float(np.sqrt(self.resolution**2 - tissue.spacing**2 + side**2))
         return type(self)(Tissue(sheet), members @ self.weights, resolution)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ....core import Array, UsageError
+from ....core import UsageError
 from ..formats import naming, opened
 from ..formats.neuroimaging import VERTEX, VOXEL
 from ..masks import is_file, mask_terms, named_mask
@@ -32,8 +32,8 @@ def is_brain(variables: Sequence[Variable], options: ImportOptions) -> bool:
 
 def flattened(
     variables: Sequence[Variable], options: ImportOptions, notes: list[str]
-) -> tuple[list[Variable], ImportOptions, Array | None]:
-    """The variables on a plane, the options that read them, and any areas of the units."""
+) -> tuple[list[Variable], ImportOptions, dict[str, Any]]:
+    """The variables on a plane, the options that read them, and the sheet's folding."""
     if stray := [name for name in _PLACING if getattr(options, name)]:
         raise UsageError(f"`{stray[0]}=` does not apply to a surface or a volume. Leave it out.")
     is_volume = any(item.dimensions[:3] == VOXEL for item in variables)
@@ -58,7 +58,7 @@ def flattened(
             inside &= named_mask(arrays, ImportOptions(mask=[term]), notes)["mask"].values
     arrays += [*plane.positions, Variable.of("region", inside)]
     update = told | plane.options | {"mask": ["region"], "origin": options.origin or "lower"}
-    return arrays, options.model_copy(update=update), plane.areas
+    return arrays, options.model_copy(update=update), plane.folding
 
 
 def _told(

@@ -24,7 +24,7 @@ class Slice:
     axis: int
     index: int
     positions: ClassVar[list[Variable]] = []
-    areas: ClassVar[None] = None
+    folding: ClassVar[dict[str, Any]] = {}
 
     @classmethod
     def of(cls, variables: Sequence[Variable], options: ImportOptions, notes: list[str]) -> Self:

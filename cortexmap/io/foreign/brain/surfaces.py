@@ -23,7 +23,8 @@ class Surface:
     mask: Array
     """False for a vertex that no flat triangle uses, as on the medial wall."""
     positions: list[Variable]
-    areas: Array
+    folding: dict[str, Any]
+    """What the sheet keeps of the folded mesh."""
     options: ClassVar[dict[str, Any]] = {"x": "flat x", "y": "flat y", "length_unit": "mm"}
 
     @classmethod
@@ -59,7 +60,8 @@ class Surface:
             f"{options.folded.name}; the flat ones are {stretch:.2f} times as large."
         )
         x, y = np.where(used, np.delete(flat, 2 - spans[::-1].argmin(), axis=1).T, np.nan)
-        return cls(used, [Variable.of("flat x", x), Variable.of("flat y", y)], areas)
+        positions = [Variable.of("flat x", x), Variable.of("flat y", y)]
+        return cls(used, positions, {"areas": areas, "folded": folded})
 
     @property
     def shape(self) -> tuple[int, ...]:
