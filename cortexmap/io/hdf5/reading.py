@@ -233,8 +233,8 @@ def _read_geometry(path: PathLike, group: Any) -> tuple[Sheet, list[str]]:
     }
     mask = mask > 0
     if "grid_shape" not in group.attrs:
-        stored = {name: _Stored(path, group[name]) for name in (AREA, *FOLDED) if name in group}
-        return Sheet.scattered(x, y, mask=mask, **options, **folding_in(stored)), []
+        extras = {name: _Stored(path, group[name]) for name in (AREA, *FOLDED) if name in group}
+        return Sheet.scattered(x, y, mask=mask, **options, **folding_in(extras)), []
     shape, step = tuple(group.attrs["grid_shape"].tolist()), _attribute(group, "pixel_size")
     if mask.ndim == 2:
         return _read_image(path, x, y, mask, (shape, step), options)
