@@ -68,7 +68,7 @@ def swap(learning: Responses, size: int | None, rng: np.random.Generator) -> Swa
     if size is not None and size**2 < units.size:
         units = np.sort(rng.choice(units, size**2, replace=False))
     short, long = np.sort(np.diff(old.extent)[::2])
-    if size is None and long <= _MOST_ELONGATED * short:
+    if size is None and 0 < long <= _MOST_ELONGATED * short:
         sheet = replace(old, periodic=False, seams=(), lateral_range=None, tiling="")
     else:
         columns = math.ceil(math.sqrt(units.size))

@@ -14,7 +14,7 @@ from ..by_distance import withheld
 from .study import Study
 
 NAMES = ("long_range_order", "category_gathering")
-_MAX_STIMULI = 2000
+_SAMPLED_STIMULI, _SAMPLED_VALUES = (256, 2000), 2**26
 
 
 def organization(study: Study) -> Findings:
@@ -24,8 +24,7 @@ def organization(study: Study) -> Findings:
     waves, rng = measures.Waves.on(study.sheet, study.units), study.rng("organization")
     if waves.shapes.shape[1] < measures.MIN_BINS - 1:
         return withheld(NAMES, "the sheet has too few units")
-    rows = np.sort(rng.permutation(study.responses.stimulus_count)[:_MAX_STIMULI])
-    patterns = z_scores(study.responses, study.moments, rows)
+    patterns = z_scores(study.responses, study.moments, np.sort(_sample(study, rng)))
 
     def binned(maps: Iterable[Array]) -> Array:
         return waves.means(np.array(list(map(waves.bins.quick_total, maps))))
@@ -53,7 +52,9 @@ def organization(study: Study) -> Findings:
 
 
 def dimension(study: Study) -> Findings:
-    measure = effective_dimension(study.responses, study.moments, study.rng("dimension"))
+    measure = effective_dimension(
+        study.responses, study.moments, _sample(study, study.rng("dimension"))
+    )
     method = (
         "The effective dimension is the squared sum of the eigenvalues of the units' covariance, "
         "over the sum of their squares."
@@ -63,3 +64,9 @@ def dimension(study: Study) -> Findings:
     return Findings(
         measures={"effective_dimension": measure}, settings={"dimension": {"method": method}}
     )
+
+
+def _sample(study: Study, rng: np.random.Generator) -> Array:
+    """Rows in a random order: fewer of a large sheet, which is slow to read."""
+    count = np.clip(_SAMPLED_VALUES // study.sheet.size, *_SAMPLED_STIMULI)
+    return rng.permutation(study.responses.stimulus_count)[:count]

@@ -24,7 +24,9 @@ def preferred_images(study: Study, patches: Sequence[Array]) -> Table:
     deviation = study.moments.deviation.copy()
     deviation[study.units[~members.any(axis=0)]] = 0
     weights = members[:, members.any(axis=0)] / np.maximum(members.sum(axis=1, keepdims=True), 1)
-    batches = z_score_batches(study.responses, replace(study.moments, deviation=deviation), range(count))
+    batches = z_score_batches(
+        study.responses, replace(study.moments, deviation=deviation), range(count)
+    )
     means = np.vstack([batch @ weights.T.astype(np.float32) for _, batch in batches])
     image = images_of(stimuli, count)
     means = sum_by(image, means) / np.bincount(image)[:, None]
