@@ -18,9 +18,8 @@ def sections(command: Any, ctx: Any) -> dict[str, list[tuple[str, str]]]:
             found[one.rich_help_panel or "Options"].append((_typed(one, ctx), _explained(one)))
     if isinstance(command, TyperGroup):
         for name in command.list_commands(ctx):
-            found["Commands"].append(
-                (name, (command.get_command(ctx, name).help or "").split("\n")[0])
-            )
+            summary = getattr(command.get_command(ctx, name), "help", None) or ""
+            found["Commands"].append((name, summary.split("\n")[0]))
     return dict(found)
 
 
