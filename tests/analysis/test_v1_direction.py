@@ -109,7 +109,8 @@ def test_lines_of_another_map_end_at_pinwheels_by_chance_alone():
 
 
 @pytest.mark.parametrize(
-    "noise", [{}, {"blur": 3}, {"gain": 0.3, "noise": 0.05}, {"repeats": 1}, {"repeats": 2}]
+    "noise",
+    [{}, {"blur": 3}, {"gain": 0.3, "noise": 0.05}, {"repeats": 1, "blur": 2}, {"repeats": 2}],
 )
 def test_no_preference_gives_no_direction_map(noise):
     trials = PLANTED.trials(np.random.default_rng(1), strength=0, **noise)
@@ -117,6 +118,16 @@ def test_no_preference_gives_no_direction_map(noise):
     assert result.measures["pinwheel_count"].value and "reversals" not in result.tables
     assert "There is no direction map" in result.settings["findings"][0]
     assert "repeats" in noise or np.isnan(result.fields["direction"]).all()
+
+
+def test_a_smooth_field_of_vortices_has_no_reversals():
+    axis = np.arange(96) * np.pi / 16
+    vectors = np.sin(axis + 0.3) + 1j * np.sin(axis[:, None] + 0.5)
+    mask = np.hypot(*np.indices((96, 96)) - 48) < 44
+    features = FeatureMap(
+        Sheet.grid((96, 96), mask=mask), {"direction": np.angle(vectors, deg=True) % 360}
+    )
+    assert analyze_v1(features, topics=TOPICS).measures["reversal_count"].value == 0
 
 
 def test_an_imported_direction_map_stays_one(tmp_path):

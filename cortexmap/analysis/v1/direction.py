@@ -1,5 +1,6 @@
 """The direction map: its angle to the bars, its reversal lines, and where they end."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy import ndimage
 from ...core import Array, Findings, Measure, Table, wrapped
 from ...core.stats import bounded
 from ...measures.geometry.gradients import corners
-from ...measures.geometry.pattern import BLOCK_SIDE
+from ...measures.geometry.pattern import BLOCK_SIDE, Pattern
 from ...measures.geometry.reversals import Reversal, least_smoothed, motion_axes, trace_reversals
 from ...measures.geometry.shift_test import Pairing
 from ...measures.resampling import block_ratio
@@ -18,13 +19,18 @@ from .fractures import MAX_POINTS
 from .subject import PIXELS_PER_HALF_DISTANCE, Subject
 
 # In half distances of orientation, of which a column spacing has about five.
-AXIS_SIGMA = 0.25
+AXIS_SIGMA = 0.4
 MIN_LENGTH = 0.5
 REACH = 0.7
 """Within this distance, a line ends at a pinwheel."""
+SIDE = 0.3
+"""The turn across a line is read this far to either side."""
+LINE_NOISE, AXIS_NOISE = 0.03, 0.25
+"""The shares of the power that filters may leave to noise. Axes are averaged again afterwards."""
 MIN_COUNT = 5
 ALIGNED_ALPHA = 0.05
 FOLDED = "the orientations are the directions folded, so every line must end at a pinwheel"
+UNALIGNED = "the directions lie at no steady angle to the orientations, and may be smooth noise"
 _OF_LINES = ("reversal_count", "reversal_density")
 _OF_ENDS = ("reversal_ends_at_pinwheels", "pinwheels_with_odd_reversals")
 
@@ -47,7 +53,13 @@ def direction(subject: Subject) -> Findings:
         return findings
 
     found = _Directions(subject)
-    lines, by_orientation = found.own_lines, False
+    # The core of a vortex, about which direction turns smoothly, leaves a short line too.
+    half, by_orientation = found.half, False
+    lines = [
+        line
+        for line in found.own_lines
+        if line.turning_length(found.vectors, max(SIDE * half, 1)) >= MIN_LENGTH * half
+    ]
     if reason := subject.obstacle("direction", "orientation"):
         findings.add(withheld(("direction_to_bar_angle", *_OF_ENDS), reason))
     else:
@@ -57,12 +69,16 @@ def direction(subject: Subject) -> Findings:
             # Orientation is the stronger signal, and shows the axis where direction fades.
             turn = np.nansum(found.axes * np.exp(-1j * np.angle(found.bars)))
             lines = found.traced(found.bars * turn)
+        elif subject.tuning and subject.tuning.curves.direction_p is None:
+            # Neither the trials nor the bars speak for these directions.
+            findings.add(withheld((*_OF_LINES, *_OF_ENDS), UNALIGNED))
+            return replace(findings, tables={})
     findings.add(_lines(found, lines))
     pixel, unit = found.grid.pixel_size, subject.features.sheet.length_unit
-    scale = found.half * pixel
+    scale = half * pixel
     findings.settings["direction"] = {
         "sigma": found.sigma * pixel,
-        "axis_sigma": AXIS_SIGMA * scale,
+        "axis_sigma": found.axis_sigma * pixel,
         "min_length": MIN_LENGTH * scale,
         "reach": REACH * scale,
         "axis_from": "orientation" if by_orientation else "direction",
@@ -81,13 +97,17 @@ class _Directions:
     def __init__(self, subject: Subject) -> None:
         self.subject = subject
         ruler = "direction" if subject.obstacle("orientation") else "orientation"
-        half = subject.pattern.scale(ruler) * subject.smooth.sheet.pixel_size
+        half = Pattern(subject.smooth).scale(ruler) * subject.smooth.sheet.pixel_size
         self.grid = subject.field("direction").raster.no_finer_than(half / PIXELS_PER_HALF_DISTANCE)
         self.half = half / self.grid.pixel_size
         self.block_side = BLOCK_SIDE * self.half
-        vectors, self.sigma = least_smoothed(self.grid, self.half, subject.rng("direction noise"))
+        rng = subject.rng("direction noise")
+        vectors, self.sigma = least_smoothed(self.grid, self.half, LINE_NOISE, rng)
         self.vectors = self._inside("direction", vectors)
-        self.axes = motion_axes(self.vectors, AXIS_SIGMA * self.half, periodic=self.grid.periodic)
+        rough, sigma = least_smoothed(self.grid, self.half, AXIS_NOISE, rng)
+        self.axis_sigma = max(AXIS_SIGMA * self.half, 2 * sigma)
+        rough = self._inside("direction", rough)
+        self.axes = motion_axes(rough, self.axis_sigma, periodic=self.grid.periodic)
         self.own_lines = self.traced(self.axes)
 
     @cached_property
@@ -154,10 +174,7 @@ def _against_bars(found: _Directions) -> Findings:
     angle = pairing.measure(test, found.block_side, "degrees")
     findings = Findings(measures={"direction_to_bar_angle": bounded(angle, 0, 90)})
     if test.p > ALIGNED_ALPHA:
-        findings.notes.append(
-            "The directions lie at no steady angle to the orientations, as those of cortex do. "
-            "The direction map may be smooth noise, which repeated trials would show."
-        )
+        findings.notes.append(f"{UNALIGNED.capitalize()}. In cortex they cross the bars.")
     elif pairing.mean < 45:
         findings.notes.append(
             "The directions run along the bars, so one of the two fields is 90° off. If the "

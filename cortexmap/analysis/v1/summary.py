@@ -3,7 +3,7 @@
 from ...core import Measure, Result
 from ...core.display import format_number
 from ..by_distance import DECAY_ALPHA
-from .direction import FOLDED
+from .direction import FOLDED, UNALIGNED
 from .direction_clustering import CLUSTERING_ALPHA
 
 WEAK = 0.1
@@ -36,6 +36,8 @@ def _of_cells(known: dict[str, Measure], count: int) -> str:
 
 
 def _of_direction(measures: dict[str, Measure], known: dict[str, Measure]) -> list[str]:
+    if "reversal_count" in measures and measures["reversal_count"].reason == UNALIGNED:
+        return [f"There is no direction map, as {UNALIGNED}."]
     sentences = []
     if near := known.get("direction_clustering"):
         verb = "clusters" if (near.p or 1) <= CLUSTERING_ALPHA else "shows no clustering"
@@ -50,7 +52,7 @@ def _of_direction(measures: dict[str, Measure], known: dict[str, Measure]) -> li
         if ends.value is not None and ends.chance is not None:
             text += (
                 f". Traced without the orientation map, {ends.value:.0%} of their ends lie at "
-                f"pinwheels, against {ends.chance:.0%} by chance"
+                f"pinwheels, against {ends.chance:.0%} by chance; noise lowers that share"
             )
         elif ends.reason == FOLDED:
             text += f"; {FOLDED}"

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from ...core import Array
 from ..grid.lags import similarity_by_lag
@@ -12,10 +13,10 @@ from ..grid.smoothing import local_mean, local_sum
 
 SIGMAS = (0, 0.1, 0.14, 0.2, 0.28, 0.4, 0.56)
 """In half distances. Beyond the last, a filter would take the map with the noise."""
-MAX_FLICKER = 2.15
-"""In standard deviations of the mean vector's noise, which passes this once in a hundred."""
-MAX_NOISE = 0.05
-"""Of the power that a filter leaves."""
+SLOW_SIGMA, MIN_SLOW_NOISE = 3.0, 0.25
+"""What a Gaussian this wide keeps is taken out, if this share of its power is the trials' noise."""
+MIN_TURN = 135
+"""Degrees, across a line."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,18 +31,32 @@ class Reversal:
     def length(self) -> float:
         return float(np.abs(np.diff(self.points)).sum())
 
+    def turning_length(self, vectors: Array, reach: float) -> float:
+        """That of the steps whose sides, `reach` pixels away, differ by `MIN_TURN` or more."""
+        steps = np.diff(self.points)
+        across = 1j * reach * np.exp(1j * np.angle(steps))
+        left, right = (
+            ndimage.map_coordinates(vectors, [side.imag, side.real], order=1, mode="nearest")
+            for side in (self.points[:-1] + steps / 2 + by * across for by in (1, -1))
+        )
+        turns = np.abs(np.angle(left * right.conj(), deg=True))
+        return float(np.abs(steps)[turns >= MIN_TURN].sum())
 
-def least_smoothed(raster: Raster, half: float, rng: np.random.Generator) -> tuple[Array, float]:
+
+def least_smoothed(
+    raster: Raster, half: float, max_noise: float, rng: np.random.Generator
+) -> tuple[Array, float]:
     """The vectors under the narrowest Gaussian that quiets their noise, and its σ in pixels.
 
+    `max_noise` is the share of the power that may be left to noise.
     The filters of orientation keep a band of wavelengths, which would round reversals off.
     """
     known, vectors = raster.weight > 0, raster.values
     if raster.noise is not None:
-        # Flicker adds one vector to all units, which no filter takes out. It would move the lines.
-        common = raster.of_noise().mean
-        noise = raster.noise - common
-        vectors = vectors - raster.mean * (abs(raster.mean) < MAX_FLICKER * abs(common))
+        # Flicker and slow noise would move the lines, and smoothing leaves them in.
+        noise, slow, slow_noise = raster.noise, _slow(raster, half), _slow(raster.of_noise(), half)
+        if np.linalg.norm(slow_noise) ** 2 > MIN_SLOW_NOISE * np.linalg.norm(slow) ** 2:
+            vectors, noise = vectors - slow, noise - slow_noise
     else:
         # White noise lifts lag 0 above the line through the next two. Sharp steps do not.
         unit = np.where(known, raster.values / (np.abs(raster.values) + 1e-30), np.nan)
@@ -55,14 +70,19 @@ def least_smoothed(raster: Raster, half: float, rng: np.random.Generator) -> tup
             local_sum(raster.weight * one, sigma, periodic=raster.periodic)
             for one in (1, vectors, noise)
         )
-        if np.linalg.norm(left) ** 2 <= MAX_NOISE * np.linalg.norm(values) ** 2:
+        if np.linalg.norm(left) ** 2 <= max_noise * np.linalg.norm(values) ** 2:
             break
     return np.where(weight > 0, values / np.where(weight > 0, weight, 1), np.nan), sigma
 
 
+def _slow(raster: Raster, half: float) -> Array:
+    values = np.where(raster.weight > 0, raster.values, np.nan)
+    return np.nan_to_num(local_mean(values, SLOW_SIGMA * half, periodic=raster.periodic))
+
+
 def motion_axes(vectors: Array, sigma: float, *, periodic: bool = False) -> Array:
     """exp(2iφ) of the directions within about `sigma` pixels, which no reversal changes."""
-    doubled = vectors**2 / np.maximum(np.abs(vectors), np.finfo(np.float32).tiny)
+    doubled = vectors * np.exp(1j * np.angle(vectors))
     return local_mean(doubled, sigma, periodic=periodic)
 
 
