@@ -27,7 +27,7 @@ NOISES = {
 
 def row(noise: dict[str, float], count: int) -> list[str]:
     false, scores = 0, []
-    for seed in range(200, 200 + count):
+    for seed in range(300, 300 + count):
         rng = np.random.default_rng(seed)
         planted = Planted.random(rng)
         null, real = (

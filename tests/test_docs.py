@@ -7,11 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas
 import pytest
-import scipy.io
-import tifffile
 from PIL import Image
 
-import cortexmap
+from cortexmap.core import wrapped
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -39,7 +37,7 @@ def follow(shell, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/api.md", "docs/extending.md", "docs/formats.md"]
+    "page", ["README.md", "docs/api.md", "docs/export.md", "docs/extending.md", "docs/formats.md"]
 )
 def test_examples(follow, page):
     follow(page)
@@ -58,18 +56,17 @@ def test_the_network_tutorial(follow, tmp_path):
 
 
 def test_the_imaging_tutorial(follow, tmp_path):
-    angles = cortexmap.simulate("ring", size=128, spacing=24).fields["orientation"]
-    scipy.io.savemat(tmp_path / "ferret.mat", {"OP_MAP": np.radians(angles)})
-    shown = np.arange(4) * 45
-    frames = 1 + np.cos(2 * np.radians(shown[:, None, None] - angles))
-    tifffile.imwrite(tmp_path / "conditions.tif", frames.astype("f4"), photometric="minisblack")
-    pandas.DataFrame({"orientation": shown}).to_csv(tmp_path / "stimuli.csv", index=False)
-    row, column = np.random.default_rng(0).uniform(0, 128, (2, 500))
-    cells = {"ml": 13 * column, "ap": 13 * row, "ori": angles[row.astype(int), column.astype(int)]}
-    pandas.DataFrame(cells).to_csv(tmp_path / "cells.csv", index=False)
     follow("docs/tutorial-imaging.md")
-    numbers = pandas.read_csv(tmp_path / "ferret.csv").query("kind == 'v1'").set_index("measure")
-    assert numbers["value"]["column_spacing"] == pytest.approx(24 * 0.0129, rel=0.1)
+    numbers = pandas.read_csv(tmp_path / "ferret-tables" / "measures.csv", index_col="measure")
+    assert numbers["low"]["column_spacing"] < 0.84 < numbers["high"]["column_spacing"]
+    with (
+        np.load(tmp_path / "sample" / "truth.npz") as truth,
+        np.load(tmp_path / "ferret.npz") as held,
+    ):
+        for name, period in ("orientation", 180), ("direction", 360):
+            assert np.nanmedian(np.abs(wrapped(held[name] - truth[name], period))) < period / 15
+    assert (tmp_path / "cells.html").read_text().count("Among 400 cells, tuning clusters:") == 2
+    assert (tmp_path / "figure.pdf").exists()
 
 
 def test_the_models_tutorial(follow, tmp_path):

@@ -97,7 +97,7 @@ class Gathered:
             rows = _measures(results)
             measures += [{"part": name, **row} for row in rows] if part.name else rows
             about[name] = _about(results) | {"fields": list(part.fields)} | _scale(part)
-            if part.name:
+            if part.name and (results or part.fields):
                 part.tables["measures"] = _table(rows)
                 yield part
         if not (
@@ -133,6 +133,10 @@ class Gathered:
                 place = self._places.setdefault((file.key, name, "{}"), _Place(task.file, name))
                 place.is_analyzed = False
         places = list(self._places.values())
+        for place in places:
+            # These name a file of maps, and hold none.
+            if place.results and {one.kind for one in place.results} <= {"comparison", "fit"}:
+                place.is_analyzed = False
         present = dict.fromkeys(place.sheet for place in places)
         if missing := [name for name in self._sheets if name not in present]:
             raise UsageError(f"There is no sheet {missing[0]!r}. Choose from {listing(present)}.")

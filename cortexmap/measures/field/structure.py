@@ -81,15 +81,18 @@ class Field:
         found = tested.periodicity
         if found.shape in ("ring", "low-pass") and not halves_agree(self.raster, found.wavelength):
             found = Periodicity(shape="noise")
-        elif found.shape == "low-pass" and is_patchy(self._unreversed):
+        elif found.shape == "low-pass" and self._is_patchy():
             found = replace(found, shape="patches")
         elif found.shape == "low-pass" and self.given_spacing:
             found = replace(found, wavelength=self.given_spacing)
         return replace(tested, periodicity=found)
 
-    @property
-    def _unreversed(self) -> Raster:
-        return replace(self.raster, values=self.raster.values**2) if self._reverses else self.raster
+    def _is_patchy(self) -> bool:
+        """Directions are judged as their axes would be, which do not jump."""
+        if not self._reverses:
+            return is_patchy(self.raster)
+        axes = replace(self.raster, values=self.raster.values**2, noise=None)
+        return is_patchy(axes) and not _Tested.of(axes).is_ring
 
     @property
     def has_structure(self) -> bool:
