@@ -177,7 +177,8 @@ def _draw_marks(place: Place, view: MapView, transform: Transform, area: float) 
             place.canvas.scatter(
                 table["x"],
                 table["y"],
-                s=size,
+                s=size if view.preview.dots is None else 4 * size,
+                marker="o" if view.preview.dots is None else "*",
                 c=faces,
                 edgecolors=edges,
                 lw=0.4,

@@ -120,6 +120,8 @@ def _overview(groups: dict[str, list[Result]]) -> list[Block]:
         return []
     shown = dict(list(mapped.items())[:_MAX_SIDE_BY_SIDE])
     caption = MARKS_CAPTION if any(item.kind == "v1" for item in shown.values()) else ""
+    if any(one.dots is not None for item in shown.values() for one in item.maps.values()):
+        caption += " Among cells, pinwheels are stars." * bool(caption)
     if len(shown) < len(mapped):
         caption += f" The first {len(shown)} of {len(mapped)} are shown."
     return [Picture("maps", side_by_side(list(shown.values()), list(shown)), caption)]
@@ -207,7 +209,7 @@ def _detail(results: Sequence[Result], received: Received, thumbnails: Thumbnail
         if "reversals" in first.tables:
             caption += " On the direction map, black lines are reversals."
         if any(preview.dots is not None for preview in first.maps.values()):
-            caption = f"{dots.CAPTION} {caption}"
+            caption = f"{dots.CAPTION} {caption.replace(' dots ', ' stars ')}"
         if any(preview.seams for preview in first.maps.values()):
             caption += " White lines are the seams between stacked layers."
         blocks.append(Picture(f"{name} {first.kind} maps", maps, caption.strip()))

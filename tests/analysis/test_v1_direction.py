@@ -6,7 +6,7 @@ from direction_maps import Planted
 from scipy.spatial import KDTree
 
 from cortexmap import FeatureMap, Responses, Sheet, analyze_v1, preference_maps, read_foreign
-from cortexmap.core import wrapped
+from cortexmap.core import CortexmapError, wrapped
 from cortexmap.measures.geometry.reversals import motion_axes, trace_reversals
 
 PLANTED = Planted.random(np.random.default_rng(3))
@@ -48,9 +48,15 @@ def test_tuning_to_orientation_never_passes_for_direction(shown):
     assert np.isnan(fields(sharp, direction=shown).get("direction", np.nan)).all()
 
 
-def test_a_column_of_signs_is_no_direction():
-    found = fields(tuned(SHOWN), orientation=SHOWN % 180, direction=np.repeat([1, -1], 4))
+@pytest.mark.parametrize("signs", [[1, -1], ["left", "right"]])
+def test_a_column_of_signs_is_no_direction(signs):
+    found = fields(tuned(SHOWN), orientation=SHOWN % 180, direction=np.repeat(signs, 4))
     assert "direction" not in found
+
+
+def test_directions_in_radians_are_refused():
+    with pytest.raises(CortexmapError, match="radians"):
+        fields(tuned(SHOWN), direction=np.radians(SHOWN))
 
 
 @pytest.mark.parametrize(
@@ -128,6 +134,12 @@ def test_a_smooth_field_of_vortices_has_no_reversals():
         Sheet.grid((96, 96), mask=mask), {"direction": np.angle(vectors, deg=True) % 360}
     )
     assert analyze_v1(features, topics=TOPICS).measures["reversal_count"].value == 0
+
+
+def test_reversals_are_not_the_rims_of_cell_bodies():
+    rng = np.random.default_rng(229)
+    result = analyze_v1(Planted.random(rng).trials(rng, noise=0.02), topics=["direction"])
+    assert result.measures["reversal_count"].value > 10
 
 
 def test_an_imported_direction_map_stays_one(tmp_path):

@@ -91,7 +91,8 @@ class Field:
         """Directions are judged as their axes would be, which do not jump."""
         if not self._reverses:
             return is_patchy(self.raster)
-        axes = replace(self.raster, values=self.raster.values**2, noise=None)
+        doubled = np.exp(2j * np.angle(self.raster.values)) * (self.raster.weight > 0)
+        axes = replace(self.raster, values=doubled, noise=None)
         return is_patchy(axes) and not _Tested.of(axes).is_ring
 
     @property

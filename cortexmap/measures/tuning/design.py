@@ -61,12 +61,7 @@ def read_design(stimuli: Table, count: int) -> Design:
     used = np.ones(count, bool)
     if "orientation" in columns and np.isfinite(columns["orientation"]).any():
         used = np.isfinite(columns["orientation"])
-        levels = _levels(columns["orientation"])
-        if len(levels) > 2 and likelier_unit(levels) == "radians":
-            raise CortexmapError(
-                f"The stimuli's orientations run from {levels[0]:.3g} to {levels[-1]:.3g}, as "
-                "radians would, but degrees are needed. Convert them with numpy.degrees."
-            )
+        _require_degrees(columns["orientation"], "orientations")
     category = np.char.lower(stimuli.get("category", np.full(count, "")).astype(str))
     blank = ~used & np.isin(category, ["", "blank", "nan"])
     if "orientation" in columns and (marked := used & _marked_blank(stimuli, columns)).any():
@@ -111,6 +106,14 @@ def read_design(stimuli: Table, count: int) -> Design:
     return Design(factors, blank, used, condition, grating, phase, motion, axis, tuple(notes))
 
 
+def _require_degrees(angles: Array, what: str) -> None:
+    if len(levels := _levels(angles)) > 2 and likelier_unit(levels) == "radians":
+        raise CortexmapError(
+            f"The stimuli's {what} run from {levels[0]:.3g} to {levels[-1]:.3g}, as "
+            "radians would, but degrees are needed. Convert them with numpy.degrees."
+        )
+
+
 def _motion(stimuli: Table, columns: dict[str, Array], count: int, notes: list[str]) -> Array:
     """Each stimulus's direction of motion. If `columns` lack the orientation, they gain it."""
     given = stimuli.get("direction", np.array([""]))
@@ -118,6 +121,7 @@ def _motion(stimuli: Table, columns: dict[str, Array], count: int, notes: list[s
     if "orientation" not in columns:
         if len(_levels(stated)) < 3:
             return np.full(count, np.nan)
+        _require_degrees(stated, "directions")
         columns["orientation"] = stated + 90
     bar = columns["orientation"]
     turns = np.exp(2j * np.radians(stated - bar)[np.isfinite(bar)])

@@ -19,7 +19,7 @@ MIN_REPEATED_PAIRS = 8
 """Beyond one pair for each axis. With fewer, a real map could tie with over `ALPHA` of swaps."""
 BLOCKS_ACROSS = (1, 4, 12)
 """Each block's mean is taken out, at several sizes, so that slow noise hides no map."""
-_HELD_VALUES = 500_000
+_HELD_VALUES, _MOST_PAIRS = 500_000, 2000
 
 
 class Opposites:
@@ -32,6 +32,7 @@ class Opposites:
         for rows in (shown[one] for one in rows_of_each(axis)):
             turned = np.cos(np.radians(design.direction[rows] - design.direction[rows[0]])) < 0
             pairs += list(zip(rows[~turned], rows[turned], strict=False))
+        pairs = pairs[:: len(pairs) // _MOST_PAIRS + 1]
         self._first, self._second = np.array(pairs, np.intp).reshape(-1, 2).T
         self._phase = np.radians(design.direction[self._first])
         self._enough = len(pairs) - np.unique(design.axis[self._first]).size >= MIN_REPEATED_PAIRS
