@@ -1,7 +1,7 @@
 """How often `compare` ranks the model that made a map first, and how often it rules it out.
 
 Each map has its own seed, and parameters drawn at random from the model's plausible ranges.
-Usage: python benchmarks/confusion.py [--maps 12] [--first-seed 500] [--jobs 2]
+Usage: python benchmarks/confusion.py [--maps 12] [--first-seed 700] [--jobs 2]
 """
 
 import argparse
@@ -127,7 +127,7 @@ def show(trials: dict[str, list[Trial]]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--maps", type=int, default=12, help="for each model")
-    parser.add_argument("--first-seed", type=int, default=500)
+    parser.add_argument("--first-seed", type=int, default=700)
     parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
     counts = {name: -(-options.maps // (3 if name in SLOW else 1)) for name in MODELS}
