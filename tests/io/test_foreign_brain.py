@@ -165,3 +165,20 @@ def test_t_maps_in_tables_and_arrays(tmp_path):
     assert imported(tmp_path / "lone.npy", kind="t").fields["t:array"].ravel() == pytest.approx(t)
     np.savez(tmp_path / "both.npz", ori=t.reshape(12, 12) * 400 % 180, t_map=t.reshape(12, 12))
     assert list(imported(tmp_path / "both.npz").fields) == ["orientation"]
+
+
+def test_hemispheres_are_not_mixed(surface, tmp_path):
+    u, _, meshes = surface
+    file = (tmp_path / "faces.func.gii").rename(tmp_path / "rh.faces.func.gii")
+    save_labels(tmp_path / "both.label.gii", 1 + (u > 9.5), ["", "L_FFC_ROI", "R_FFC_ROI"])
+    sheet = imported(file, mask=f"{tmp_path}/both.label.gii=L_FFC", **meshes).sheet
+    assert np.array_equal(sheet.mask, u < 9.5)
+    mesh = nibabel.load(meshes["folded"])
+    for key, text, message in [
+        ("AnatomicalStructurePrimary", "CortexLeft", "folded.surf.gii is of the left hemisphere"),
+        ("GeometricType", "VeryInflated", "inflated or a sphere"),
+    ]:
+        mesh.darrays[0].meta[key] = text
+        nibabel.save(mesh, meshes["folded"])
+        with pytest.raises(UsageError, match=message):
+            imported(file, **meshes)

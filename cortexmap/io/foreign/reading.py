@@ -13,6 +13,7 @@ from ..contents import Contents, Provenance
 from ..paths import PathLike, paths_in
 from .activations import are_activations, build_layers
 from .brain import flattened, is_brain
+from .brain.matching import require_matching
 from .formats import TENSORS, format_of, naming, read_variables
 from .geometry import split_positions
 from .maps import build_map
@@ -190,6 +191,8 @@ def read_foreign(
     masks = [term[0] for term in mask_terms(options)]
     masks += [text.partition("=")[2] for text in options.t_map or ()]
     inputs = tuple(Path(file).absolute() for file in paths_in([source.path, stated, masks]))
+    if options.folded:
+        require_matching(filter(Path.is_file, inputs), options.folded.absolute())
     return Contents(sheets, Provenance(name, stated | {"inferred": inferred}, inputs=inputs))
 
 

@@ -19,17 +19,25 @@ def region_of(arrays: Sequence[Variable], labels: Sequence[str]) -> Array:
     if not labels:
         return nonzero(mask)
     names, index = np.unique(mask.labels(), return_inverse=True)
-    short = np.array([_short(name) for name in names.tolist()])
+    short, sides = np.array([(_short(name), _side(name)) for name in names.tolist()]).T
     inside = np.zeros(mask.axes, bool)
     for label in labels:
         # Some parcels are named by a number, such as L_4_ROI. A bare number is never that name.
-        found = mask.values == int(label) if label.isdecimal() else (short == _short(label))[index]
+        named = (short == _short(label)) & (
+            (sides == _side(label)) | (not _side(label)) | (sides == "")
+        )
+        found = mask.values == int(label) if label.isdecimal() else named[index]
         if not found.any():
             near = get_close_matches(_short(label), short.tolist())
             shown = names[np.isin(short, near)] if near else names
             raise UsageError(f"Nothing has the label {label!r}. It has {few(shown.tolist())}.")
         inside |= found
     return inside
+
+
+def _side(name: str) -> str:
+    """``l_`` for ``L_FFC_ROI``, and nothing for ``FFC``."""
+    return "".join(re.findall(r"^[lr]_", name.strip().lower()))
 
 
 def _short(name: str) -> str:

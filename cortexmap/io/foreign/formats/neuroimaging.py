@@ -44,11 +44,23 @@ def read_gifti(source: Source) -> Iterator[Variable]:
         elif intent == "node index":
             raise CortexmapError("It lists only some vertices. Save a value for every vertex.")
         elif intent == "label":
-            names = {label.key: label.label or "" for label in image.labeltable.labels}
+            names = {
+                label.key: getattr(label, "label", "") or "" for label in image.labeltable.labels
+            }
             yield _labeled(title, values.ravel(), names)
         else:
             axes = ("volume", VERTEX)[-values.ndim :]
             yield Variable.of(title.replace("/", " "), values.T, dimensions=axes, unit=intent)
+
+
+def header_of(path: Path) -> dict[str, str]:
+    """What a GIFTI file says of itself and of its first array. Other formats say nothing."""
+    from nibabel.gifti.gifti import GiftiImage
+
+    if not path.name.lower().endswith(SUFFIXES["GIFTI"]):
+        return {}
+    image: Any = GiftiImage.from_filename(path)
+    return {key: text for part in (image, *image.darrays[:1]) for key, text in part.meta.items()}
 
 
 def read_image(source: Source) -> Iterator[Variable]:
