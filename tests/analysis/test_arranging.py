@@ -129,3 +129,54 @@ def test_the_command(command, tmp_path):
     assert command(f"{several} --resume").records == first
     assert "exists" in command(f"{several} --resume --seed 1", status=1).stderr
     assert (tmp_path / "runs/a-random.h5").stat().st_mtime_ns == written
+
+
+@pytest.mark.parametrize("column", ["checksum", "name"])
+def test_a_second_recording_of_a_measured_image_is_not_learned_from(column):
+    def recorded(seed, first):
+        data = place_cells(seed, 40)
+        return Responses(
+            data.sheet, data.values, {column: np.arange(first, first + 40).astype(str)}
+        )
+
+    arranged = arrange(recorded(1, 0), by=recorded(2, 30), method="random", size=4)
+    assert "10 stimuli of `by=` are measured too" in arranged.notes[0]
+
+
+def test_copies_of_an_image_stay_in_one_half():
+    checksum = (np.arange(40) // 2).astype(str)
+    table = {"name": np.arange(40), "checksum": checksum}
+    learned = learning_half(table, 40, np.random.default_rng(0))
+    assert learned.sum() == 20 and not set(checksum[learned]) & set(checksum[~learned])
+
+
+def test_measured_rows_are_recognized_when_every_unit_lacks_a_response():
+    data = place_cells(1, 20)
+    data.values[np.arange(UNITS) % 20, np.arange(UNITS)] = np.nan
+    with pytest.raises(CortexmapError, match="besides those that are measured"):
+        arrange(data, by=data, method="random")
+
+
+@pytest.mark.parametrize("method", ["swap", "random"])
+def test_a_unit_that_is_masked_only_when_measured_is_left_out(method):
+    data = place_cells(1, 30)
+    data.values[:, 7] = 1e9
+    sheet = Sheet.grid((16, 16), mask=(np.arange(UNITS) != 7).reshape(16, 16))
+    arranged = arrange(Responses(sheet, data.values), by=place_cells(2, 30), method=method)
+    assert np.abs(arranged.values[:, arranged.sheet.mask.ravel()]).max() < 100
+
+
+def test_a_sheet_learned_from_the_measured_orientations_says_so():
+    data = place_cells(1, 32)
+    table = {"orientation": np.arange(32) % 8 * 22.5, "phase": np.arange(32) // 8 * 90}
+    arranged = arrange(Responses(data.sheet, data.values, table), method="som", size=4)
+    assert "built in" in arranged.notes[-1]
+
+
+def test_files_whose_units_do_not_match_are_refused(tmp_path):
+    for name, layer, seed in ("a", "first", 1), ("b", "first", 2), ("c", "second", 3):
+        cortexmap.write(tmp_path / f"{name}.h5", {layer: place_cells(seed, 20)})
+    cortexmap.arrange_file(tmp_path / "b.h5", tmp_path / "moved.h5")
+    for by, message in ("c.h5", "has no sheet 'first'"), ("moved.h5", "arranged already"):
+        with pytest.raises(CortexmapError, match=message):
+            cortexmap.arrange_file(tmp_path / "a.h5", tmp_path / "out.h5", by=tmp_path / by)

@@ -108,7 +108,14 @@ def _counterparts(learning: Contents, measured: Contents, names: list[str]) -> d
             f"`by=` comes from {learning.provenance.name}, with other weights or options than the "
             f"responses of {measured.provenance.name}. Record both from one network."
         )
-    if len(learning.sheets) == len(measured.sheets) == 1 and not (one and other):
+    if _arrangement_of(learning.provenance) != _arrangement_of(measured.provenance):
+        raise CortexmapError(
+            "`by=` or the responses were arranged already, so their units are not in one order. "
+            "Give both as they were recorded."
+        )
+    # The name of an imported file's only sheet says nothing.
+    is_imported = any("inferred" in one.provenance.parameters for one in (learning, measured))
+    if len(learning.sheets) == len(measured.sheets) == 1 and is_imported:
         return dict(zip(names, learning.sheets.values(), strict=False))
     if missing := [name for name in names if name not in learning.sheets]:
         raise CortexmapError(
@@ -116,6 +123,16 @@ def _counterparts(learning: Contents, measured: Contents, names: list[str]) -> d
             "too, or choose with `sheets=`."
         )
     return learning.sheets
+
+
+def _arrangement_of(source: Provenance) -> tuple[object, ...] | None:
+    """Equal for two files whose units `arrange` put in one order."""
+    if "arrangement" not in source.parameters:
+        return None
+    keys = "arrangement", "arranged_size", "arranged_smoothing"
+    # The last fingerprint is that of the file that was learned from.
+    learned = source.parameters.get("arranged_from", [])[-1:]
+    return *map(source.parameters.get, keys), learned, source.seed
 
 
 def _network_of(source: Provenance) -> tuple[object, ...] | None:

@@ -1,5 +1,6 @@
 """Arranging one sheet's responses."""
 
+from dataclasses import replace
 from typing import Literal, Self
 
 import numpy as np
@@ -106,7 +107,7 @@ def arrange(
         kept = ~used
     else:
         learning, kept = _in_memory(as_responses(by)), np.ones(measured.stimulus_count, bool)
-        _require_same_units(learning, measured)
+        learning = _on_shared_units(learning, measured)
         used = ~also_measured(learning, measured)
         if not used.all():
             notes.append(f"{np.sum(~used):,} stimuli of `by=` are measured too, and were not used.")
@@ -126,7 +127,14 @@ def arrange(
     values = np.vstack([arrangement(batch[kept[rows]]) for rows, batch in batches])
     source = f"{used.sum():,} other stimuli" + ", the half that is left out" * (by is None)
     notes.append(_NOTES[method].format(source))
-    if method == "swap" and sheet.mask.sum() < measured.sheet.mask.sum():
+    if lost := int(measured.sheet.mask.sum() - learning.sheet.mask.sum()):
+        notes.append(f"{lost:,} units are masked in `by=`, and were left out.")
+    if method != "random" and _orientations(learning.stimuli) & _orientations(measured.stimuli):
+        notes.append(
+            "The sheet was learned from gratings of the orientations that are measured, so any "
+            "orientation map is built in. To learn whether one emerges, give `by=` photographs."
+        )
+    if method == "swap" and sheet.mask.sum() < learning.sheet.mask.sum():
         notes.append(f"`size=` kept {sheet.mask.sum():,} of the units, drawn at random.")
     return Responses(sheet, values, _rows(measured.stimuli, kept), [*measured.notes, *notes])
 
@@ -179,7 +187,12 @@ def _rows(table: Table, kept: Array) -> Table:
     return {name: column[kept] for name, column in table.items()}
 
 
-def _require_same_units(learning: Responses, measured: Responses) -> None:
+def _orientations(stimuli: Table) -> set[str]:
+    return set(stimuli.get("orientation", np.empty(0)).astype(str).tolist()) - {"", "nan"}
+
+
+def _on_shared_units(learning: Responses, measured: Responses) -> Responses:
+    """`learning` with the masks of both, or a masked unit's values would enter the new sheet."""
     one, other = learning.sheet, measured.sheet
     if one.shape != other.shape or not np.allclose(
         [one.x, one.y], [other.x, other.y], equal_nan=True
@@ -188,3 +201,4 @@ def _require_same_units(learning: Responses, measured: Responses) -> None:
             f"`by=` has other units ({one}) than the responses ({other}). Record both from the "
             "same layers, with the same options."
         )
+    return replace(learning, sheet=replace(one, mask=one.mask & other.mask))
