@@ -28,11 +28,13 @@ from ..networks.network import Network, as_images, require_network
 from ..networks.robustness.class_labels import class_folders, class_indices
 from ..networks.silencing import Silencer, logits_of
 from ..stimuli.choosing import StimulusSource, load_stimuli
+from ..stimuli.files import checksum_of
 from ..stimuli.sets import Stimuli, image_folder
 from .arranging.methods import Swapped, swap
 from .it import Contrast, analyze_it
 
 MAX_LOCALIZER_IMAGES = 2000
+_CHOICES = 10_000
 _UNIT = "share of images"
 
 
@@ -76,7 +78,7 @@ def analyze_lesions(
     control : {"scattered", "compact"}
         Whether a random set's units lie anywhere in their layers, or around one random place.
     draws : int
-        The random sets for each patch. No p is below 1/(`draws` + 1).
+        The random sets for each patch. No single patch's p is below 1/(`draws` + 1).
     count : int
         How many of the images are classified. It is at most half if the others are the localizer.
     crop, classes, device, batch_size, progress
@@ -145,12 +147,12 @@ def analyze_lesions(
             progress(min(len(guesses) * step, len(shown)), len(shown))
     right = np.hstack(guesses) == shown.table["label"]
     table["units"] = np.array([mask.sum() for mask in masks])
-    _summarize(result, table, right[0], right[1:].reshape(len(masks), draws + 1, -1), shown)
+    _summarize(result, table, right[0], right[1:].reshape(len(masks), draws + 1, -1), shown, rng)
     method = (
         f"Each patch's units were set to 0, and accuracy was measured on {len(shown)} images of "
         f"{shown.name}, labeled by {rule}. The same was done for {draws} {control} random sets "
-        "with as many units in each layer. Intervals are over images, and p is the patch's rank "
-        "among the random sets."
+        "with as many units in each layer. Intervals are over images. A patch's p is its rank "
+        "among its random sets, and that of a mean effect is among choices of one set a patch."
     )
     result.settings |= {
         "lesions": {"method": method, "draws": draws, "control": control},
@@ -163,10 +165,13 @@ def analyze_lesions(
 
 def _without(stimuli: Stimuli, tested: Stimuli) -> Stimuli:
     """A patch that was found on the tested images would seem to matter more for them."""
-    taken = set(map(Path.resolve, tested.files()))
-    kept = [
-        row for row, file in enumerate(stimuli.paths()) if not (file and file.resolve() in taken)
-    ]
+    sizes = {file.stat().st_size for file in tested.files()}
+    taken = set(map(checksum_of, tested.files()))
+
+    def is_tested(file: Path | None) -> bool:
+        return bool(file and file.stat().st_size in sizes and checksum_of(file) in taken)
+
+    kept = [row for row, file in enumerate(stimuli.paths()) if not is_tested(file)]
     if not kept:
         raise CortexmapError(f"Every image of {stimuli.name} is classified too. Lower `count=`.")
     return stimuli.take(np.array(kept))
@@ -211,7 +216,14 @@ class _Sets:
         return list(sets)
 
 
-def _summarize(result: Result, table: Table, intact: Array, right: Array, shown: Stimuli) -> None:
+def _summarize(
+    result: Result,
+    table: Table,
+    intact: Array,
+    right: Array,
+    shown: Stimuli,
+    rng: np.random.Generator,
+) -> None:
     """`right` is (patches, the patch and then its random sets, images)."""
     names, of_image = np.unique(shown.table["category"], return_inverse=True)
     counts = np.bincount(of_image)
@@ -228,9 +240,9 @@ def _summarize(result: Result, table: Table, intact: Array, right: Array, shown:
     own = table["category"][:, None] == shown.table["category"]
     result.measures = {
         "clean_accuracy": Measure(value=float(intact.mean()), low=low, high=high, unit=_UNIT),
-        "lesion_effect": _effect(right, np.ones_like(own)),
-        "own_class_effect": _effect(right, own),
-        "other_class_effect": _effect(right, ~own & own.any(axis=1, keepdims=True)),
+        "lesion_effect": _effect(right, np.ones_like(own), rng),
+        "own_class_effect": _effect(right, own, rng),
+        "other_class_effect": _effect(right, ~own & own.any(axis=1, keepdims=True), rng),
     }
     scopes = {
         "lesion": "overall",
@@ -258,10 +270,19 @@ def _beside_random(accuracy: Array) -> Table:
     }
 
 
-def _effect(right: Array, counted: Array) -> Measure:
+def _effect(right: Array, counted: Array, rng: np.random.Generator) -> Measure:
     """Over the (patches, images) that are `counted`."""
     if not (used := counted.any(axis=0)).any():
         return Measure.withheld("no patch's category is one of the classes")
-    by_image = (right * counted[:, None]).sum(axis=0)[:, used] / counted.sum(axis=0)[used]
-    p = float(_beside_random(by_image.mean(axis=1)[None])["p"][0])
+    parts = (right * counted[:, None])[..., used] / counted.sum(axis=0)[used]
+    by_image, by_set = parts.sum(axis=0), parts.mean(axis=2)
+    # Each patch's random sets are its own, so any choice of one set a patch is a draw of chance.
+    # The first choice is that of the patches themselves.
+    by_set = by_set[counted.any(axis=1)]
+    count, sets = by_set.shape
+    if sets**count <= _CHOICES:
+        choices = np.indices([sets] * count).reshape(count, -1)
+    else:
+        choices = rng.integers(sets, size=(count, _CHOICES)) * (np.arange(_CHOICES) > 0)
+    p = float(_beside_random(np.take_along_axis(by_set, choices, 1).sum(axis=0)[None])["p"][0])
     return mean_of(by_image[1:].mean(axis=0) - by_image[0], chance=0.0, p=p, unit=_UNIT)

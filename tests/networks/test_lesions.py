@@ -1,5 +1,7 @@
 """Lesions in a network whose patches are built in, and the images that those patches prefer."""
 
+import shutil
+
 import numpy as np
 import pytest
 import torch
@@ -50,11 +52,17 @@ def test_a_patch_costs_its_own_class_alone(images, tmp_path, control):
     own = table["category"] == table["class"]
     assert table["images"].sum() == 3 * 60 and (table["intact"] == 1).all()
     assert (table["lesioned"] == ~own).all() and table["random"].min() > 0.5
-    assert result.measures["own_class_effect"].p == 0.05
+    assert result.measures["own_class_effect"].p < 0.001 < 0.05 <= table["p"].min()
     assert result.measures["other_class_effect"].value <= 0
     if control == "scattered":
         assert "for its own class" in cortexmap.write_report(result, tmp_path / "r.md").read_text()
         assert list((tmp_path / "r-figures").glob("*lesions.png"))
+
+
+def test_a_copy_of_a_classified_image_locates_no_patch(images, tmp_path):
+    copies = shutil.copytree(images, tmp_path / "copies")
+    with pytest.raises(CortexmapError, match="Every image of copies is classified too"):
+        analyze_lesions(color_network()[0], images, localizer=copies)
 
 
 def test_a_network_without_topography_is_arranged_first(images):
