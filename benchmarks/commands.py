@@ -88,6 +88,13 @@ CASES = [
         "c.analyze_file('net{n}.h5', c.analyze_it)",
     ),
     Case(
+        "arrange",
+        "images",
+        IMAGES,
+        "cortexmap arrange net{n}.h5 -o arranged{n}.h5 --force",
+        "c.arrange_file('net{n}.h5', 'arranged{n}.h5', force=True)",
+    ),
+    Case(
         "analyze wiring",
         "images",
         (5, 50, 500),
@@ -108,6 +115,13 @@ CASES = [
         "cortexmap analyze robustness w2000.safetensors --stimuli images200 --count {n} --quick",
         "c.analyze_robustness(c.load_network('w2000.safetensors'), 'images200', count={n}, "
         "quick=True)",
+    ),
+    Case(
+        "analyze lesions",
+        "images",
+        (10, 100, 1000),
+        "cortexmap analyze lesions --images images2000 --classes classes.txt --count {n}",
+        f"c.analyze_lesions({NETWORK}, 'images2000', classes='classes.txt', count={{n}})",
     ),
     Case("reproduce erwin", "seeds", (8,), "cortexmap reproduce erwin", ""),
 ]
@@ -139,6 +153,7 @@ def make_inputs(folder: Path) -> None:
             path.parent.mkdir(parents=True, exist_ok=True)
             pixels = rng.integers(0, 256, (2 + 3 * category, 30 - 3 * category, 3), np.uint8)
             Image.fromarray(pixels).resize((128, 128)).save(path)
+    (folder / "classes.txt").write_text("".join(f"class{n} {n}\n" for n in range(10)))
     sweep = "cortexmap simulate ring --size 64 --spacing 8,12 --seeds 0-99 -o runs"
     time_command(f"{sweep} | cortexmap analyze v1 -j -1 > all.jsonl", folder)
     lines = (folder / "all.jsonl").read_text().splitlines(keepends=True)
