@@ -24,6 +24,7 @@ from ..core import (
 )
 from ..core.parameters import Parameters
 from ..core.registry import PluginError, Registry
+from .surfaces import at_true_size, back_on
 
 Topic = Callable[[Any], Findings]
 
@@ -108,8 +109,11 @@ class Battery:
         # The products are small, and idle threads of BLAS would spin against the one that reads.
         with threadpool_limits(1, "blas") if isinstance(data, Responses) else nullcontext():
             protocol = self.protocols.get(getattr(settings, "protocol", ""))
-            subject = self._subject(data, settings, seed)
-            result = self._run(data, subject, chosen, protocol, seed, topics is None)
+            sized, scale = at_true_size(data)
+            subject = self._subject(sized, settings, seed)
+            result = self._run(sized, subject, chosen, protocol, seed, topics is None)
+        if sized is not data:
+            result = back_on(data.sheet, result, scale)
         # What an export needs to compute the same maps again.
         given = settings.model_dump(mode="json", exclude_defaults=True)
         if given or topics is not None:

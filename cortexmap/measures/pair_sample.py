@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from ..core import Array, Sheet
+from .grid.surface import along_cortex
 from .grid.units import neighbor_tree, periods, positions_of, separation
 from .pairs import PAST_TIES
 from .resampling import spatial_blocks
@@ -127,7 +128,7 @@ def sample_pairs(sheet: Sheet, units: Array, rng: np.random.Generator) -> PairSa
     Returns
     -------
     PairSample
-        With distances in the sheet's length unit.
+        With distances in the sheet's length unit, and on a surface along its cortex.
     """
     total = units.size * (units.size - 1) / 2
     # The nearest ring needs the most units, but a huge sheet has more than even that one needs.
@@ -152,7 +153,7 @@ def sample_pairs(sheet: Sheet, units: Array, rng: np.random.Generator) -> PairSa
         pairs = neighbor_tree(places[:, :count], period).query_pairs(reach, output_type="ndarray").T
         weight = total / (count * (count - 1) / 2)
     first, second, distance, weights = map(np.concatenate, zip(*rings, strict=True))
-    block = spatial_blocks(places)
+    distance, block = along_cortex(sheet, distance), spatial_blocks(places)
     count = int(block.max()) + 1
     blocks = block[first] * count + block[second]
     return PairSample(chosen[first], chosen[second], distance, weights, blocks, count, spacing)

@@ -9,6 +9,7 @@ from scipy import fft
 
 from ..core import Array, Sheet
 from ..core.bins import Bins
+from .grid.surface import along_cortex
 from .grid.units import (
     lattice_bins,
     periods,
@@ -57,8 +58,16 @@ def pairs_by_distance(sheet: Sheet, units: Array, *, max_bins: int | None = None
     Returns
     -------
     Pairs
-        With distances in the sheet's length unit.
+        With distances in the sheet's length unit, and on a surface along its cortex.
     """
+    pairs = _flat_pairs(sheet, units, max_bins)
+    pairs.distance, pairs.edges = (
+        along_cortex(sheet, one) for one in (pairs.distance, pairs.edges)
+    )
+    return pairs
+
+
+def _flat_pairs(sheet: Sheet, units: Array, max_bins: int | None) -> Pairs:
     grid = lattice_bins(sheet, units)
     if grid is None and units.size <= MAX_LISTED_UNITS:
         return _ListedPairs(sheet, units)

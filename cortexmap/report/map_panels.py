@@ -36,6 +36,8 @@ class MapView:
     length_unit: str
     marks: Mapping[str, Table] = field(default_factory=dict)
     selectivity: Preview | None = None
+    flat_scale: float = 1.0
+    """On a flattened surface, the length of cortex in one length of the map, on average."""
 
 
 def map_panel(view: MapView, side: float = 2.25, *, starts_row: bool = False) -> Panel:
@@ -58,7 +60,8 @@ def map_panel(view: MapView, side: float = 2.25, *, starts_row: bool = False) ->
         for seam in view.preview.seams:
             place.canvas.plot([left, right], [seam, seam], color="white", transform=transform)
         _draw_marks(place, view, transform, width * height)
-        _draw_scale_bar(place, x, y - 0.09, right - left, scale, view.length_unit)
+        span, inches = (right - left) * view.flat_scale, scale / view.flat_scale
+        _draw_scale_bar(place, x, y - 0.09, span, inches, view.length_unit)
 
     return Panel(max(width, 1.0) + 0.25, height + _FOOT + _HEAD, draw, starts_row)
 
@@ -220,8 +223,8 @@ def views_of(result: Result) -> list[MapView]:
         if (kind := kind_of(name)).in_octaves:
             preview, title = preview.changed(kind.linear), f"{title} (log₂)"
         selectivity = result.maps.get(f"{prefix}selectivity")
-        unit = result.length_unit or "px"
-        views.append(MapView(name, title, preview, unit, _marks(name, tables), selectivity))
+        unit, scale = result.length_unit or "px", result.settings.get("flat_scale", 1.0)
+        views.append(MapView(name, title, preview, unit, _marks(name, tables), selectivity, scale))
     return views
 
 

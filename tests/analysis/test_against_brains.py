@@ -87,3 +87,12 @@ def test_what_cannot_be_compared_is_refused():
     ]:
         with pytest.raises(CortexmapError, match=message):
             compare_to_brain(network, against)
+
+
+def test_a_brain_counts_once_and_is_named_without_its_whole_path(tmp_path):
+    files = [tmp_path / person / "lh.h5" for person in ("s1", "s2")]
+    for seed, file in enumerate(files):
+        file.parent.mkdir()
+        cortexmap.write(file, t_map(smooth(seed, 20, 2), 3))
+    result = compare_to_brain(t_map(smooth(2, 20, 2), 3), [*files, tmp_path / "s1"])
+    assert result.settings["brain"]["against"] == ["s1/lh.h5", "s2/lh.h5"]

@@ -40,7 +40,7 @@ def test_a_surfaces_patches_have_their_folded_areas_and_shapes(tmp_path):
     assert list(patches.x) == pytest.approx([30, 90], abs=0.5)
     assert list(patches.elongation) == pytest.approx([2, 1], abs=0.08)
     assert result.measures["selective_share"].value == pytest.approx(sum(areas) / 59**2, rel=0.04)
-    assert result.settings["selectivity"]["flat_scale"] == pytest.approx(1 / 1.5, rel=0.02)
+    assert result.settings["flat_scale"] == pytest.approx(1 / 1.5, rel=0.02)
 
 
 def test_responses_on_a_surface_have_folded_areas_too():

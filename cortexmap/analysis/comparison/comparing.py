@@ -18,6 +18,7 @@ from ...core import (
 )
 from ...io import PathLike
 from ..files import analyze_one
+from ..surfaces import at_true_size
 from ..v1 import TOPICS, Subject
 from ..v1.battery import subject_of
 from . import verdicts
@@ -67,7 +68,7 @@ def compare(
 
 
 def _compare(data: SheetData, references: References, analysis: Result | None, seed: int) -> Result:
-    subject = subject_of(data, seed)
+    subject = subject_of(at_true_size(data)[0], seed)
     result = Result(kind="comparison", length_unit=data.sheet.length_unit)
     if reason := _only_layout(subject):
         result.settings["findings"] = [f"{reason} No model is ranked or ruled out."]

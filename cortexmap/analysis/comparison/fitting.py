@@ -25,6 +25,7 @@ from ...measures.geometry.pattern import Pattern
 from ...models.base import Model
 from ..files import analyze_one
 from ..jobs import Failure, run_jobs
+from ..surfaces import at_true_size
 from ..v1 import Subject
 from ..v1.battery import subject_of
 from ..v1.signature import Statistic
@@ -86,7 +87,7 @@ def fit(data: DataLike, model: str | Model | Simulations, **options: Any) -> Res
 
     def fit_sheet(sheet: SheetData) -> Result:
         # A sheet that cannot be fitted is refused before any run.
-        comparable(subject := subject_of(sheet, options.get("seed", 0)))
+        comparable(subject := subject_of(at_true_size(sheet)[0], options.get("seed", 0)))
         runs = model if isinstance(model, Simulations) else prepare_fit(model, **options)
         subject.seed = runs.seed
         return _fit(subject, runs)

@@ -144,7 +144,7 @@ def categories(maps: TMaps) -> Findings:
     neighbors = Neighbors(center, other, blocks[center])
     pairs = sample_pairs(maps.sheet, tissue.units, maps.rng("pairs"))
     reach = SMOOTHNESS_REACH * np.sqrt(tissue.area)
-    bins = smoothness_bins(pairs, reach / tissue.scale)
+    bins = smoothness_bins(pairs, reach)
     each: dict[str, dict[str, Measure]] = {}
     curves: dict[str, Table] = {}
     for name, t in maps.t.items():
@@ -164,7 +164,7 @@ def categories(maps: TMaps) -> Findings:
             "morans_i": morans_i(t, neighbors),
             "selectivity_smoothness": smoothness_score(bins, differences, rng),
         }
-        curve = curve_table(bins.distance * tissue.scale, bins.means(differences))
+        curve = curve_table(bins.distance, bins.means(differences))
         curves[name] = {"distance": curve["distance"], "mean": curve["mean"]}
     for kind in next(iter(each.values())):
         findings.measures[kind] = mean_over_contrasts([one[kind] for one in each.values()])
@@ -177,7 +177,6 @@ def categories(maps: TMaps) -> Findings:
         f"mean absolute difference in t, over equal bins up to {reach:.3g} "
         f"{maps.sheet.length_unit}. Chance for both is shuffled positions, which any blur beats.",
         "references": ["Margalit et al. 2023 (TDANN's code)"],
-        "flat_scale": tissue.scale,
     }
     return findings
 

@@ -5,6 +5,7 @@ from scipy import ndimage
 
 from ...core import Array, Sheet
 from ...core.bins import Bins
+from .surface import flat_room
 from .units import lattice_bins, periods, pooled_bins
 
 SHARE_OF_SHEET = 0.015
@@ -72,8 +73,10 @@ class Blur:
         self._period = periods(sheet)
         self._coarse, self._fine = self._kernels(1), self._kernels(ZOOM)
         counts = self.bins.total().astype(np.float32)
-        self._coarse_weight = self._weight(counts, self._coarse)
-        self._fine_weight = self._weight(counts, self._fine)
+        # Where a surface was stretched flat its vertices are sparse, and yet there is no gap.
+        cover = counts if sheet.areas is None else self.bins.total(flat_room(sheet, units))
+        self._coarse_weight = self._weight(counts, cover, self._coarse)
+        self._fine_weight = self._weight(counts, cover, self._fine)
         if sheet.is_grid and self.bins.exact:
             self._coarse_weight[~sheet.mask] = np.nan
             self._fine_weight[~sheet.mask.repeat(ZOOM, 0).repeat(ZOOM, 1)] = np.nan
@@ -126,10 +129,11 @@ class Blur:
             kernels.append(np.where(gap < 5, np.exp(-(gap**2) / 2), 0).astype(np.float32))
         return kernels
 
-    def _weight(self, counts: Array, kernels: list[Array]) -> Array:
+    def _weight(self, counts: Array, cover: Array, kernels: list[Array]) -> Array:
         weight = _apply(kernels, counts)
-        density = weight / _apply(kernels, np.ones_like(counts))
-        usual = np.median(_apply(self._coarse, counts).ravel()[self.bins.index])
+        covered = weight if cover is counts else _apply(kernels, cover)
+        density = covered / _apply(kernels, np.ones_like(counts))
+        usual = np.median(_apply(self._coarse, cover).ravel()[self.bins.index])
         usual /= self._coarse[0].sum(axis=1).max() * self._coarse[1].sum(axis=1).max()
         return np.where(density > _THINNEST * usual, weight, np.nan)
 

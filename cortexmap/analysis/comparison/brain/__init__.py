@@ -112,16 +112,20 @@ def _has_gratings(data: SheetData) -> bool:
 
 
 def _read_brains(items: Sequence[Any]) -> dict[str, SheetData]:
-    """Every sheet, by a short name."""
+    """Every sheet, by a short name. A file that is given twice is one brain."""
     brains: dict[str, SheetData] = {}
+    paths = [item for item in items if isinstance(item, str | os.PathLike)]
+    files = list({file.resolve(): file.absolute() for file in files_in(paths)}.values())
+    depth = 1
+    while len({file.parts[-depth:] for file in files}) < len(files):
+        depth += 1
+    for file in files:
+        name = "/".join(file.parts[-depth:])
+        for sheet, data in read(file).sheets.items():
+            brains[name if sheet == "cortex" else f"{name} {sheet}"] = data
     for item in items:
         if not isinstance(item, str | os.PathLike):
             brains[f"brain {len(brains) + 1}"] = as_sheet_data(item)
-            continue
-        for file in files_in([item]):
-            for sheet, data in read(file).sheets.items():
-                name = file.name if sheet == "cortex" else f"{file.name} {sheet}"
-                brains[f"{file.parent}/{name}" if name in brains else name] = data
     if not brains:
         raise UsageError("No map of a brain was given.")
     return brains

@@ -38,7 +38,7 @@ class Scan:
         tissue = self.tissue
         if side < LEAST_POOLING * tissue.spacing:
             return self
-        bins = Bins.tiling(tissue.places, side / tissue.scale, corners=tissue.corners)
+        bins = Bins.tiling(tissue.places, side, corners=tissue.corners)
         filled, voxel = np.unique(bins.index, return_inverse=True)
         y, x = (bins.start + np.column_stack(np.divmod(filled, bins.shape[1])) * bins.step).T
         areas = np.bincount(voxel, tissue.areas)
@@ -58,7 +58,7 @@ class Scan:
             return self
         neighbors = min(np.pi * (3.5 * sigma / tissue.spacing) ** 2, tissue.units.size)
         check_size("The blur", int(neighbors * tissue.units.size), _MOST_WEIGHTS, "weights")
-        tree = KDTree(tissue.places.T * tissue.scale / sigma)
+        tree = KDTree(tissue.places.T / sigma)
         near = tree.sparse_distance_matrix(tree, 3.5, output_type="ndarray")
         kernel = sparse.csr_array((np.exp(-(near["v"] ** 2) / 2), (near["i"], near["j"])))
         return replace(self, weights=kernel @ self.weights, resolution=resolution)

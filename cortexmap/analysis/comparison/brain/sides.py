@@ -14,6 +14,7 @@ from ....stimuli.contrasts import Contrast, choose_contrasts
 from ...batteries import varied_columns
 from ...it.battery import IT, labels_of
 from ...it.t_maps import TMaps, t_fields
+from ...surfaces import at_true_size
 from .resolution import Scan
 
 _SYNONYMS = {"place": "scene", "word": "character"}
@@ -40,7 +41,7 @@ class Side:
                 f"{what} has neither t maps nor responses to categories of images. Give "
                 "`extract()` the stimuli floc, or give `read_foreign()` a `t_map=`."
             )
-        self.data = data
+        self.data = data = at_true_size(data)[0]
         if isinstance(data, Responses):
             labels = labels_of(data).tolist()
             # Of two names with one key, the later wins: a usual contrast over a single folder.
@@ -59,6 +60,7 @@ class Side:
             pixel_size=sheet.pixel_size * factor,
             positions=None if sheet.positions is None else sheet.positions * factor,
             areas=None if sheet.areas is None else sheet.areas * factor**2,
+            folded=None if sheet.folded is None else sheet.folded * factor,
             seams=tuple(seam * factor for seam in sheet.seams),
         )
         return Side(replace(self.data, sheet=sheet), "")
@@ -117,7 +119,7 @@ def layout_of(
     """Patches lie in the highest `shares` of each map. `distances` are even steps in mm."""
     layout = Layout(t, [], {}, {})
     pairs = sample_pairs(tissue.sheet, tissue.units, rng)
-    bins = pairs.binned((distances + distances[0] / 4) / tissue.scale)
+    bins = pairs.binned(distances + distances[0] / 4)
     for key, values in t.items():
         flat = np.full(tissue.sheet.size, np.nan)
         flat[tissue.units] = values - np.nanmean(values)
@@ -125,7 +127,7 @@ def layout_of(
         variance = bins.means((first**2 + second**2) / 2).mean
         curve = bins.means(first * second).mean / np.where(variance > 0, variance, np.nan)
         known = np.isfinite(curve)
-        x, y = np.append(0, bins.distance[known] * tissue.scale), np.append(1, curve[known])
+        x, y = np.append(0, bins.distance[known]), np.append(1, curve[known])
         layout.curves[key] = np.interp(distances, x, y) if known.any() else distances * np.nan
         after = int(np.argmax(y < 0.5))
         half = np.interp(0.5, y[[after, after - 1]], x[[after, after - 1]]) if after else np.nan
