@@ -1,5 +1,6 @@
 """How many independent directions a population's responses span."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -13,11 +14,17 @@ EXACT_WORK = 10**10
 _GROUP_VALUES = 2**24
 
 
-def effective_dimension(responses: Responses, moments: Moments, sample: Array) -> Measure:
+def effective_dimension(
+    responses: Responses,
+    moments: Moments,
+    sample: Array,
+    watch: Callable[[Array], object] | None = None,
+) -> Measure:
     """(Σλ)²/Σλ², over the eigenvalues of the units' covariance. Chance is for independent units.
 
     Σλ² is also the sum of the squared products between the stimuli's centered patterns. For a
-    large input, those are taken within groups of the `sample`: rows in a random order.
+    large input, those are taken within groups of the `sample`: rows in a random order. `watch`
+    sees each batch of standardized responses as it is read, which saves another measure a read.
     """
     count, deviation = responses.stimulus_count, moments.deviation[moments.alive]
     weights = deviation / np.linalg.norm(deviation)
@@ -29,6 +36,8 @@ def effective_dimension(responses: Responses, moments: Moments, sample: Array) -
         )
     sums = []
     for _, patterns in z_score_batches(responses, moments, rows, size):
+        if watch:
+            watch(patterns)
         patterns *= weights.astype(np.float32)
         products, n = (patterns @ patterns.T).astype(float), len(patterns)
         own = np.sum(products.diagonal() ** 2)

@@ -8,13 +8,10 @@ import numpy as np
 from ...core import Array, Findings, Measure
 from ...core.stats import holm
 from ...measures.categories import organization as measures
-from ...measures.dimension import effective_dimension
-from ...measures.moments import z_scores
 from ..by_distance import withheld
 from .study import Study
 
 NAMES = ("long_range_order", "category_gathering")
-_SAMPLED_STIMULI, _SAMPLED_VALUES = (256, 2000), 2**26
 
 
 def organization(study: Study) -> Findings:
@@ -24,12 +21,16 @@ def organization(study: Study) -> Findings:
     waves, rng = measures.Waves.on(study.sheet, study.units), study.rng("organization")
     if waves.shapes.shape[1] < measures.MIN_BINS - 1:
         return withheld(NAMES, "the sheet has too few units")
-    patterns = z_scores(study.responses, study.moments, np.sort(_sample(study, rng)))
 
     def binned(maps: Iterable[Array]) -> Array:
         return waves.means(np.array(list(map(waves.bins.quick_total, maps))))
 
-    found = [measures.long_range_order(binned(patterns), waves), Measure.withheld(study.untested)]
+    patterns: list[Array] = []
+    study.dimension(watch=lambda batch: patterns.append(binned(batch)))
+    found = [
+        measures.long_range_order(np.vstack(patterns), waves),
+        Measure.withheld(study.untested),
+    ]
     if study.contrasts:
         names = [name for name in study.names if name in study.distinct]
         maps = (np.nan_to_num(study.t[name][study.units]) for name in names)
@@ -52,9 +53,7 @@ def organization(study: Study) -> Findings:
 
 
 def dimension(study: Study) -> Findings:
-    measure = effective_dimension(
-        study.responses, study.moments, _sample(study, study.rng("dimension"))
-    )
+    measure = study.dimension()
     method = (
         "The effective dimension is the squared sum of the eigenvalues of the units' covariance, "
         "over the sum of their squares."
@@ -64,9 +63,3 @@ def dimension(study: Study) -> Findings:
     return Findings(
         measures={"effective_dimension": measure}, settings={"dimension": {"method": method}}
     )
-
-
-def _sample(study: Study, rng: np.random.Generator) -> Array:
-    """Rows in a random order: fewer of a large sheet, which is slow to read."""
-    count = np.clip(_SAMPLED_VALUES // study.sheet.size, *_SAMPLED_STIMULI)
-    return rng.permutation(study.responses.stimulus_count)[:count]

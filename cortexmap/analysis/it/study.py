@@ -1,5 +1,6 @@
 """The responses under study, their contrasts, and the steps that several topics share."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
@@ -11,6 +12,7 @@ from ...measures.categories.clustering import Neighbors, find_neighbors, morans_
 from ...measures.categories.observations import Observations
 from ...measures.categories.t_maps import Selectivity, welch_t
 from ...measures.categories.tissue import Tissue
+from ...measures.dimension import effective_dimension
 from ...measures.grid.units import positions_of
 from ...measures.moments import Moments, unit_moments
 from ...measures.pair_sample import PairSample, sample_pairs
@@ -19,6 +21,8 @@ from ...measures.resampling import spatial_blocks
 from ...measures.tiling import SHUFFLES, Tiles, Verdict
 from ...stimuli.contrasts import Contrast
 from ..batteries import Seeded
+
+_SAMPLED_STIMULI, _SAMPLED_VALUES = (256, 2000), 2**26
 
 
 class Study(Seeded):
@@ -39,6 +43,16 @@ class Study(Seeded):
         self.untested = "the stimuli do not fall into two or more categories"
         """Why there are no contrasts, if there are none."""
         self.notes: list[str] = []
+        self._dimension: Measure | None = None
+
+    def dimension(self, watch: Callable[[Array], object] | None = None) -> Measure:
+        """The effective dimension, read once unless a `watch` wants to see its stimuli."""
+        if self._dimension is None or watch:
+            # Fewer rows of a large sheet, which is slow to read.
+            count = np.clip(_SAMPLED_VALUES // self.sheet.size, *_SAMPLED_STIMULI)
+            sample = self.rng("dimension").permutation(self.responses.stimulus_count)[:count]
+            self._dimension = effective_dimension(self.responses, self.moments, sample, watch)
+        return self._dimension
 
     @cached_property
     def distinct(self) -> set[str]:
