@@ -171,3 +171,10 @@ def test_a_mask_limits_both_the_count_and_the_area(polar):
     inside = np.hypot(table["x"] - 60, table["y"] - 60) < 44.4
     assert f1_score(part.tables["pinwheels"], {k: v[inside] for k, v in table.items()}, 2) > 0.97
     assert part.measures["hypercolumns"].value == pytest.approx(np.pi * (44.4 / 12) ** 2, rel=0.03)
+
+
+@pytest.mark.parametrize("rows", [24, 60])
+def test_a_lone_pinwheel_in_a_strip_is_in_its_place(rows):
+    offset = np.arange(340) - 100.3 + 1j * (np.arange(rows)[:, None] - rows / 2 - 0.3)
+    found = find_pinwheels(np.tanh(np.abs(offset) / 15) * np.exp(1j * np.angle(offset)))
+    np.testing.assert_allclose([found["x"], found["y"]], [[100.3], [rows / 2 + 0.3]], atol=1)

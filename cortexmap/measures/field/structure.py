@@ -157,7 +157,7 @@ class Field:
     def detail(self) -> Denoised:
         """With all that stands above the white noise."""
         coarse = self._measured.no_finer_than(self._finest)
-        return denoise(coarse, self.spectrum, self.periodicity.wavelength)
+        return denoise(coarse, self.spectrum, self._filter_scale)
 
     @cached_property
     def weighed(self) -> Weighed:
@@ -183,9 +183,13 @@ class Field:
     @property
     def _finest(self) -> float:
         """A spectrum without a ring reaches to twice its mean, and its pinwheels lie closer."""
-        return (
-            self.periodicity.wavelength / PIXELS_PER_WAVELENGTH / (1 if self._whole.is_ring else 2)
-        )
+        return self._filter_scale / PIXELS_PER_WAVELENGTH / (1 if self._whole.is_ring else 2)
+
+    @property
+    def _filter_scale(self) -> float:
+        """A filter made for waves longer than a strip is wide would erase all change across it."""
+        widest = max(self.raster.breadth, PIXELS_PER_WAVELENGTH * self.raster.pixel_size)
+        return min(self.periodicity.wavelength, np.inf if self._whole.is_ring else widest)
 
     @cached_property
     def local_spacing(self) -> LocalSpacing | None:
