@@ -90,7 +90,8 @@ def correlation_findings(curve: Correlations, length_unit: str, *, method: str) 
     if count.size == 0:
         return withheld(CORRELATION_MEASURES, "there are fewer than two valid units")
     table = {"distance": distance, "mean": curve.mean, "pairs": count}
-    table |= interval_columns(curve.mean, curve.replicates)
+    ends = interval_columns(curve.mean, curve.replicates)
+    table |= {name: np.clip(end, -1, 1) for name, end in ends.items()}
     table["chance"] = np.full(count.size, curve.overall)
     before = np.cumsum(count) - count
     near = before < np.sqrt(2 * count.sum())

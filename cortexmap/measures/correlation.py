@@ -15,6 +15,7 @@ from .repeats import (
     is_repeated,
     lies_within,
     numbered,
+    of_rows,
     rows_of_each,
     runs_of,
 )
@@ -64,7 +65,8 @@ def correlation_by_distance(
     ----------
     responses : Responses
     stimulus : array of int, optional
-        A number for each row, shared by repeats. By default it is read from the stimulus table.
+        A number for each row, shared by repeats. By default it is read from the stimulus table,
+        and blanks among gratings are left out.
     moments : Moments, optional
         Those of an earlier pass, which saves reading the responses once more.
     seed : int or Generator
@@ -77,9 +79,15 @@ def correlation_by_distance(
         signal correlation: the r between different halves' means, stepped up to all repeats. Its
         `noise` is then the r of the trials about their means. Otherwise it is the r over all rows.
     """
+    if stimulus is None:
+        stimulus, blank = _stimulus_of_each(responses)
+        if blank.any():
+            # All units that respond share their rise from the blank, whatever their tuning.
+            responses, stimulus = of_rows(responses, np.flatnonzero(~blank)), stimulus[~blank]
+            # Trials are scaled afresh, so they need no further pass.
+            moments = replace(moments, scores=None) if moments and is_repeated(stimulus) else None
     rng, count = np.random.default_rng(seed), responses.stimulus_count
-    moments = moments or unit_moments(responses)
-    stimulus = _stimulus_of_each(responses) if stimulus is None else numbered(stimulus)
+    moments, stimulus = moments or unit_moments(responses), numbered(stimulus)
     run = next(iter(runs_of(responses.stimuli).values()), None)
     if is_repeated(stimulus):
         return _Trials(responses, moments, stimulus, run).correlations(rng)
@@ -88,7 +96,8 @@ def correlation_by_distance(
     return units.pearson((z_scores(responses, moments, rows) for rows in groups), count)
 
 
-def _stimulus_of_each(responses: Responses) -> Array:
+def _stimulus_of_each(responses: Responses) -> tuple[Array, Array]:
+    """A number for each row, and whether it is a blank among gratings."""
     # Here, so that `analyze it` starts without the tuning package and the filters that it needs.
     from .tuning.design import read_design
 
@@ -96,8 +105,8 @@ def _stimulus_of_each(responses: Responses) -> Array:
     if "orientation" in stimuli or "category" not in stimuli:
         design = read_design(stimuli, count)
         if design.factors:
-            return design.condition
-    return images_of(stimuli, count)
+            return design.condition, design.blank
+    return images_of(stimuli, count), np.zeros(count, bool)
 
 
 def _grouped(numbers: Array, rng: np.random.Generator, most: int = STIMULUS_GROUPS) -> list[Array]:

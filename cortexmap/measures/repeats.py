@@ -81,14 +81,13 @@ def halves_of(stimulus: Array, stimuli: Table) -> Array:
 def split_repeats(responses: Responses, stimulus: Array) -> list[Responses]:
     """The two `halves_of` the responses, unread. A stimulus that was shown once is in both."""
     half, once = halves_of(stimulus, responses.stimuli), np.bincount(stimulus)[stimulus] == 1
-    return [
-        Responses(
-            responses.sheet,
-            _Rows(responses.values, rows),
-            {name: column[rows] for name, column in responses.stimuli.items()},
-        )
-        for rows in (np.flatnonzero(once | (half == number)) for number in (0, 1))
-    ]
+    return [of_rows(responses, np.flatnonzero(once | (half == number))) for number in (0, 1)]
+
+
+def of_rows(responses: Responses, rows: Array) -> Responses:
+    """The responses to these rising rows of the stimulus table, unread."""
+    stimuli = {name: column[rows] for name, column in responses.stimuli.items()}
+    return Responses(responses.sheet, _Rows(responses.values, rows), stimuli)
 
 
 class _Rows:
