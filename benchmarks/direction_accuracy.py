@@ -22,6 +22,8 @@ NOISES = {
     "blurred by 20 px, 2": {"blur": 20, "noise": 2},
     "white, 0.5; each trial's gain ± 20%": {"gain": 0.2},
     "the same, 2 repeats": {"gain": 0.2, "repeats": 2},
+    "one mean a direction; white, 0.25": {"noise": 0.25, "repeats": 1},
+    "the same; each mean's gain ± 10%": {"noise": 0.25, "gain": 0.1, "repeats": 1},
 }
 
 

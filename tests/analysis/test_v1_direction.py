@@ -65,8 +65,12 @@ def test_directions_in_radians_are_refused():
         ("direction", {"angle_offset": 90}, 90, 0),
         ("direction", {"angle_offset": -90}, 90, 0),
         ("direction", {"direction": "direction"}, 90, 0),
-        ("direction", {}, 0, 0),
-        ("direction", {"angle_offset": 20}, 20, 20),
+        ("direction", {"orientation": "direction"}, 90, 0),
+        ("direction", {}, 90, 0),
+        ("direction", {"angle_offset": 20}, 110, 20),
+        ("direction", {"zero_direction": "up"}, 0, 90),
+        ("direction", {"zero_direction": "right", "angle_offset": 90}, 0, 90),
+        ("orientation", {"zero_direction": "left"}, 90, 180),
         ("orientation", {"angle_offset": -90}, 90, 0),
         ("orientation", {}, 0, -90),
     ],
@@ -78,6 +82,47 @@ def test_imported_stimuli_keep_their_meaning(tmp_path, name, options, bar, motio
     found = preference_maps(read_foreign(tmp_path / "a.npz", **options).sheets["cortex"]).fields
     assert np.abs(wrapped(found["orientation"] - preferred - bar, 180)).max() < 0.01
     assert np.abs(wrapped(found["direction"] - preferred - motion, 360)).max() < 0.01
+
+
+@pytest.mark.parametrize("as_map", [False, True])
+@pytest.mark.parametrize(
+    ("options", "motion"),
+    [({"angle_offset": 90}, 0), ({"zero_direction": "right"}, 0), ({"zero_direction": "up"}, 90)],
+)
+def test_an_orientation_that_is_the_direction_folded_can_be_set_right(
+    tmp_path, as_map, options, motion
+):
+    preferred = np.array([10, 100, 200, 355])
+    angles, arrays = (preferred, {}) if as_map else (SHOWN, {"responses": tuned(SHOWN, preferred)})
+    arrays |= {"x": [0, 1, 3, 7], "y": [2, 0, 5, 1]}
+    np.savez(tmp_path / "a.npz", **arrays, direction=angles, orientation=angles % 180)
+    assert "run along" in " ".join(read_foreign(tmp_path / "a.npz").sheets["cortex"].notes)
+    data = read_foreign(tmp_path / "a.npz", **options).sheets["cortex"]
+    found = (data if as_map else preference_maps(data)).fields
+    assert np.abs(wrapped(found["orientation"] - preferred - motion - 90, 180)).max() < 0.01
+    assert np.abs(wrapped(found["direction"] - preferred - motion, 360)).max() < 0.01
+
+
+def test_an_offset_that_may_include_the_turn_to_the_bar_is_refused(tmp_path):
+    np.savez(tmp_path / "a.npz", pref_dir=PLANTED.direction)
+    with pytest.raises(CortexmapError, match="zero_direction"):
+        read_foreign(tmp_path / "a.npz", angle_offset=67.5)
+
+
+@pytest.mark.parametrize("repeats", [1, 4])
+def test_blanks_take_no_part_in_correlations(repeats):
+    rng = np.random.default_rng(0)
+    shown = np.tile(np.r_[np.nan, SHOWN], repeats)
+    values = np.nan_to_num(tuned(shown, rng.uniform(0, 360, 80)))
+    values += 0.3 * rng.standard_normal(values.shape)
+    sheet = Sheet.scattered(*rng.random((2, 80)))
+    whole, gratings = (
+        analyze_v1(Responses(sheet, values[rows], {"direction": shown[rows]}), topics=["distance"])
+        for rows in (np.s_[:], shown >= 0)
+    )
+    for name, column in gratings.tables["correlation_by_distance"].items():
+        np.testing.assert_allclose(whole.tables["correlation_by_distance"][name], column, atol=1e-4)
+    assert abs(whole.measures["neighbor_correlation"].chance) < 0.05
 
 
 def test_a_line_and_a_ring_are_traced():
@@ -104,6 +149,12 @@ def test_reversals_are_found_and_end_at_pinwheels(noise, gain, least):
         assert share.value > least and share.chance < 0.3 and share.p < 0.05
 
 
+def test_one_mean_for_each_direction_gives_the_map():
+    result = analyze_v1(PLANTED.trials(np.random.default_rng(0), noise=0.1, repeats=1))
+    assert np.median(np.abs(wrapped(result.fields["direction"] - PLANTED.direction, 360))) < 12
+    assert result.measures["reversal_ends_at_pinwheels"].value > 0.6
+
+
 def test_lines_of_another_map_end_at_pinwheels_by_chance_alone():
     other = Planted.random(np.random.default_rng(4))
     features = FeatureMap.from_polar(Sheet.grid((96, 96)), other.polar, direction=PLANTED.direction)
@@ -116,7 +167,14 @@ def test_lines_of_another_map_end_at_pinwheels_by_chance_alone():
 
 @pytest.mark.parametrize(
     "noise",
-    [{}, {"blur": 3}, {"gain": 0.3, "noise": 0.05}, {"repeats": 1, "blur": 2}, {"repeats": 2}],
+    [
+        {},
+        {"blur": 3},
+        {"gain": 0.3, "noise": 0.05},
+        {"repeats": 1, "blur": 2},
+        {"repeats": 2},
+        {"repeats": 1, "gain": 0.1, "noise": 0.2},
+    ],
 )
 def test_no_preference_gives_no_direction_map(noise):
     trials = PLANTED.trials(np.random.default_rng(1), strength=0, **noise)

@@ -179,18 +179,19 @@ def test_signed_spatial_frequencies_are_octaves_but_one_negative_value_is_not(tm
     ("options", "turn"),
     [
         ({}, 0),
-        ({"angle_offset": 90}, 90),
+        ({"angle_offset": 90}, 0),
         ({"orientation": "pref_dir"}, 0),
-        ({"orientation": "pref_dir", "angle_offset": 90}, 90),
-        ({"direction": "pref_dir"}, 90),
+        ({"orientation": "pref_dir", "angle_offset": 90}, 0),
+        ({"direction": "pref_dir"}, 0),
+        ({"zero_direction": "up"}, 90),
     ],
 )
 @pytest.mark.parametrize("unit", [1, np.pi / 180])
 def test_directions_keep_the_whole_circle(tmp_path, options, turn, unit):
     heading = DEGREES + 180 * (planted_polar(seed=5).real > 0)
     fields = imported(saved(tmp_path, pref_dir=heading * unit), **options).fields
-    np.testing.assert_allclose(fields["direction"], heading, atol=1e-3)
-    assert angle_error(fields["orientation"], DEGREES + turn).max() < 1e-3
+    np.testing.assert_allclose(fields["direction"], (heading + turn) % 360, atol=1e-3)
+    assert angle_error(fields["orientation"], DEGREES + turn + 90).max() < 1e-3
 
 
 def test_every_declared_field_is_imported(tmp_path, monkeypatch):

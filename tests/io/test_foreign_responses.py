@@ -66,7 +66,7 @@ def test_responses_around_or_above_the_blank_raise_no_question(tmp_path):
 def test_a_column_that_flags_blanks_is_obeyed(tmp_path, name, yes, no):
     flags = {name: np.where(np.isnan(SHOWN), yes, no)}
     stimuli = table(tmp_path, direction=np.nan_to_num(SHOWN), **flags)
-    angles = imported(saved(tmp_path, TRIALS), stimuli=stimuli).stimuli["orientation"]
+    angles = imported(saved(tmp_path, TRIALS), stimuli=stimuli).stimuli["direction"]
     np.testing.assert_array_equal(angles, SHOWN)
 
 
@@ -78,10 +78,10 @@ def test_condition_codes_with_a_code_for_the_blank(tmp_path):
     with pytest.raises(UsageError, match="`blank=`"):
         imported(path, stimuli=stimuli, angle_step=22.5)
     coded = imported(path, stimuli=stimuli, blank=17, angle_step=22.5, angle_offset=-22.5)
-    np.testing.assert_array_equal(coded.stimuli["orientation"], SHOWN)
+    np.testing.assert_array_equal(coded.stimuli["direction"], SHOWN)
     stimuli = table(tmp_path, direction=np.nan_to_num(SHOWN), kind=np.where(SHOWN >= 0, "g", "off"))
     coded = imported(path, stimuli=stimuli, blank="kind=off")
-    np.testing.assert_array_equal(coded.stimuli["orientation"], SHOWN)
+    np.testing.assert_array_equal(coded.stimuli["direction"], SHOWN)
 
 
 @pytest.mark.parametrize("empty", ["", '""'])
@@ -125,7 +125,7 @@ def test_runs_and_blocks_pass_through(tmp_path, runs):
 def test_stimulus_lists_inside_the_data_file(tmp_path, stimuli):
     path = saved(tmp_path, stack=TRIALS, stim_directions=SHOWN, gain=np.arange(51))
     found = imported(path, stimuli=stimuli)
-    np.testing.assert_array_equal(found.stimuli["orientation"], SHOWN)
+    np.testing.assert_array_equal(found.stimuli["direction"], SHOWN)
     assert ("gain" in found.stimuli) == ("gain" in str(stimuli))
     with pytest.raises(CortexmapError, match="does not exist"):
         imported(path, stimuli="absent.csv")
@@ -138,7 +138,7 @@ def test_images_with_a_trial_axis(tmp_path, order):
         imported(path)
     found = imported(path, stimuli=table(tmp_path, direction=SHOWN[:17]))
     np.testing.assert_array_equal(found.values, TRIALS.reshape(51, -1))
-    np.testing.assert_array_equal(found.stimuli["orientation"], SHOWN)
+    np.testing.assert_array_equal(found.stimuli["direction"], SHOWN)
     assert found.stimuli["trial"].tolist() == [0] * 17 + [1] * 17 + [2] * 17
 
 
@@ -198,7 +198,7 @@ def test_a_streamed_stack_is_the_same_as_a_held_one(tmp_path, small_chunks, name
         np.testing.assert_array_equal(found.values[key], expected[key])
     stored = read(write(tmp_path / "out.h5", found)).sheets["cortex"]
     np.testing.assert_array_equal(stored.values[:], expected)
-    with pytest.raises(UsageError, match="input"):
+    with pytest.raises(UsageError, match=r"input|\.mat file"):
         write(tmp_path / name, found, force=True)
     assert describe_file(tmp_path / name)["sheets"][0]["shape"] == [24, 24]
 
@@ -272,14 +272,14 @@ def test_blanks_with_a_placeholder_for_their_angle(tmp_path, name, words):
     flags = np.array(words)[np.isnan(SHOWN).astype(int)]
     stimuli = table(tmp_path, direction=np.nan_to_num(SHOWN), **{name: flags})
     found = imported(saved(tmp_path, TRIALS), stimuli=stimuli)
-    np.testing.assert_array_equal(found.stimuli["orientation"], SHOWN)
+    np.testing.assert_array_equal(found.stimuli["direction"], SHOWN)
 
 
 def test_a_column_that_only_mentions_blanks_flags_none(tmp_path):
     before = np.where(np.arange(len(SHOWN)) % 5, "grating", "blank")
     stimuli = table(tmp_path, direction=SHOWN, previous=before, blank_seconds=2)
     found = imported(saved(tmp_path, TRIALS), stimuli=stimuli)
-    np.testing.assert_array_equal(found.stimuli["orientation"], SHOWN)
+    np.testing.assert_array_equal(found.stimuli["direction"], SHOWN)
 
 
 def test_labels_that_are_stored_as_bytes(tmp_path):
@@ -297,4 +297,4 @@ def test_both_0_and_360_are_pointed_out(tmp_path):
     stimuli = table(tmp_path, direction=np.nan_to_num(SHOWN, nan=360))
     assert "code of a blank" in " ".join(imported(saved(tmp_path, TRIALS), stimuli=stimuli).notes)
     found = imported(saved(tmp_path, TRIALS), stimuli=stimuli, blank=360)
-    np.testing.assert_array_equal(found.stimuli["orientation"], SHOWN)
+    np.testing.assert_array_equal(found.stimuli["direction"], SHOWN)

@@ -133,6 +133,22 @@ def test_long_table_averages_repeats_and_masks_incomplete_cells(tmp_path):
     assert read.stimuli["orientation"].tolist() == ANGLES
 
 
+@pytest.mark.parametrize("labels", [range(12), np.arange(12) // 4, [f"t{n}" for n in range(12)]])
+def test_long_table_keeps_numbered_trials_in_their_order(tmp_path, labels):
+    shown, values = np.tile([0, 1, 2, 3], 3), RNG.random((12, len(CELLS)))
+    rows = [
+        CELLS[["x_um", "y_um"]].assign(stimulus=code + 1, trial=label, rate=row)
+        for code, label, row in zip(shown, labels, values, strict=True)
+    ]
+    path = written(tmp_path, pd.concat(rows).to_csv(index=False))
+    stimuli = written(tmp_path, "orientation\n0\n45\n90\n135\n", "s.csv")
+    read = imported(path, responses="rate", stimuli=stimuli)
+    order = np.argsort(CELLS.x_um.to_numpy(), kind="stable")
+    np.testing.assert_allclose(read.values, values[:, order], atol=1e-6)
+    assert read.stimuli["orientation"].tolist() == (45 * shown).tolist()
+    assert imported(path, responses="rate", stimuli=stimuli, trial="none").stimulus_count == 4
+
+
 def test_long_table_joined_to_cells_and_stimuli(tmp_path):
     read = imported(
         written(tmp_path, long_table()[["id", "shown", "rate"]].to_csv(index=False)),

@@ -63,14 +63,15 @@ def direction(subject: Subject) -> Findings:
     if reason := subject.obstacle("direction", "orientation"):
         findings.add(withheld(("direction_to_bar_angle", *_OF_ENDS), reason))
     else:
-        findings.add(_against_bars(found))
+        # Without the swaps, only the bars can speak for these directions.
+        untested = subject.tuning is not None and subject.tuning.curves.direction_p is None
+        findings.add(_against_bars(found, found.beyond_bars() if untested else found.vectors))
         findings.add(_ends(found))
         if by_orientation := (findings.measures["direction_to_bar_angle"].p or 1) <= ALIGNED_ALPHA:
             # Orientation is the stronger signal, and shows the axis where direction fades.
             turn = np.nansum(found.axes * np.exp(-1j * np.angle(found.bars)))
             lines = found.traced(found.bars * turn)
-        elif subject.tuning and subject.tuning.curves.direction_p is None:
-            # Neither the trials nor the bars speak for these directions.
+        elif untested:
             findings.add(withheld((*_OF_LINES, *_OF_ENDS), UNALIGNED))
             return replace(findings, tables={})
     findings.add(_lines(found, lines))
@@ -115,6 +116,20 @@ class _Directions:
         """Orientation's filtered q·exp(2iθ)."""
         denoised = self.subject.field("orientation").denoised
         return self._inside("orientation", denoised.raster.resample(denoised.values, self.grid))
+
+    def beyond_bars(self) -> Array:
+        """The vectors less all that the orientation map predicts of them, pixel by pixel.
+
+        A frame that is a little too bright adds its single-condition map to the vectors. A true
+        direction is no function of the orientation, which leaves it two ways to point.
+        """
+        known = np.isfinite(self.vectors) & np.isfinite(self.bars)
+        polar = self.bars[known].astype(complex) / (np.abs(self.bars[known]).max(initial=0) or 1)
+        sharp = polar * np.exp(1j * np.angle(polar))
+        basis = np.column_stack([polar**0, polar.real, polar.imag, sharp.real, sharp.imag])
+        left = np.full(known.shape, np.nan, complex)
+        left[known] = self.vectors[known] - basis @ np.linalg.lstsq(basis, self.vectors[known])[0]
+        return left
 
     def traced(self, axes: Array) -> list[Reversal]:
         return trace_reversals(self.vectors, axes, min_length=MIN_LENGTH * self.half)
@@ -161,13 +176,13 @@ def _lines(found: _Directions, lines: list[Reversal]) -> Findings:
     )
 
 
-def _against_bars(found: _Directions) -> Findings:
+def _against_bars(found: _Directions, vectors: Array) -> Findings:
     """The angle between motion and bar, which tells a wrong convention, and noise, from a map."""
     pairing = Pairing(
-        np.angle(found.vectors, deg=True),
+        np.angle(vectors, deg=True),
         np.angle(found.bars, deg=True) / 2,
         lambda motion, bar: np.abs(wrapped(motion - bar, 180)),
-        np.nan_to_num(np.abs(found.vectors)),
+        np.nan_to_num(np.abs(vectors)),
         np.isfinite(found.bars).astype(np.float32),
     )
     test = pairing.shifted(found.subject.rng("direction"))
@@ -177,8 +192,8 @@ def _against_bars(found: _Directions) -> Findings:
         findings.notes.append(f"{UNALIGNED.capitalize()}. In cortex they cross the bars.")
     elif pairing.mean < 45:
         findings.notes.append(
-            "The directions run along the bars, so one of the two fields is 90° off. If the "
-            "angles were directions of motion, import them with `angle_offset=90`."
+            "The directions run along the bars, so one of the two fields is 90° off. Import "
+            "them again, and say where direction 0 points with `zero_direction=`."
         )
     return findings
 

@@ -18,7 +18,7 @@ from .tables.stimuli import listed_stimuli, read_stimulus_columns, stimulus_tabl
 from .variables import Key, Variable, listing
 
 _OPTIONS = {"layers", "layout", "axes", "positions", "responses", "stimuli", "blank", "decimal"}
-_OPTIONS |= {"angles", "angle_step", "clockwise", "angle_offset", "octaves"}
+_OPTIONS |= {"angles", "angle_step", "clockwise", "angle_offset", "zero_direction", "octaves"}
 
 
 def are_activations(

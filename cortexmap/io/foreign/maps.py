@@ -7,7 +7,6 @@ import numpy as np
 
 from ...core import (
     FIELD_KINDS,
-    ORIENTATION,
     Array,
     CortexmapError,
     FeatureMap,
@@ -18,9 +17,10 @@ from ...core.fields import T_MAP, strength_names
 from ...core.limits import MAX_UNITS, check_size
 from .geometry import place_units
 from .masks import read_mask, without_background
+from .motion import bar_and_motion, crossed
 from .names import feature_names
 from .options import ImportOptions, argument
-from .scales import OF_MOTION, as_drawn, folded, map_angles, preferred_frequencies, signed
+from .scales import as_drawn, as_fields, map_angles, preferred_frequencies, signed
 from .t_maps import read_t_map
 from .variables import Roles, Variable, listing, shape_text
 
@@ -44,8 +44,8 @@ def build_map(
             fields[name] = _require_values(read_t_map(variable, mask, options, notes), variable)
         else:
             fields |= _read_field(FIELD_KINDS[name], variable, mask, options, notes)
-    if "direction" in fields and "orientation" not in fields and options.orientation != "none":
-        fields |= _from_directions(fields["direction"], roles["direction"].name, options, notes)
+    if "direction" in present:
+        fields |= _bar_and_motion(fields, roles["direction"], options, notes)
     if "x" in roles and (angles := roles.get("orientation") or roles.get("direction")):
         _refuse_long_table(angles, roles)
     features = [fields[name] for name in (*feature_names(), *t_maps) if name in fields]
@@ -71,14 +71,14 @@ def _is_empty(column: Variable) -> bool:
     )
 
 
-def _from_directions(
-    directions: Array, name: str, options: ImportOptions, notes: list[str]
+def _bar_and_motion(
+    fields: dict[str, Array], directions: Variable, options: ImportOptions, notes: list[str]
 ) -> dict[str, Array]:
-    if options.name_of("direction") or options.kind == "direction":
-        notes.append(f"The orientation is that of a bar which moves along {name}.")
-        return {"orientation": ORIENTATION.wrap(directions + 90)}
-    notes.append(f"{name}: read as directions, and also folded to orientations. {OF_MOTION}")
-    return folded(directions, options)
+    if "orientation" in fields:
+        both = crossed(fields["orientation"], fields["direction"], options, notes)
+    else:
+        both = bar_and_motion(fields["direction"], directions, options, notes, of_motion=True)
+    return as_fields(*both, options)
 
 
 def _colors_last(variable: Variable) -> Variable:

@@ -21,6 +21,11 @@ _ROLES = {
     "responses": ("response",),
     "cell": ("cellid", "unit", "unitid", "neuron", "neuronid"),
     "condition": ("stimulus", "stimulusid"),
+    "trial": tuple(
+        name + ending
+        for name in ("trial", "repeat", "rep", "repetition", "sweep")
+        for ending in ("", "s", "id", "no", "nr", "num", "number", "idx", "index")
+    ),
 }
 LABELS = ("orientation", "spatial_frequency", "color", "phase", "eye", "category")
 """The columns that say what a stimulus was."""

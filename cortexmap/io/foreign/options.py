@@ -79,6 +79,7 @@ class ImportOptions(Parameters):
     )
     cell_table: Path | None = _option("A second table, with a row for each cell.")
     condition: str | None = _option("The column that names each row's stimulus.")
+    trial: str | None = _option("The column that numbers each row's trial. none averages them.")
     decimal: Literal["point", "comma"] | None = _option("A table's decimal mark.")
 
     angles: Literal["degrees", "radians", "turns"] | None = _option(
@@ -92,7 +93,11 @@ class ImportOptions(Parameters):
     )
     clockwise: bool = Field(default=False, description="Angles grow clockwise as drawn.")
     angle_offset: float = Field(
-        default=0, description="Degrees to add, such as 90 if 0 is vertical."
+        default=0, description="Degrees to add, such as 90 if an orientation of 0 is vertical."
+    )
+    zero_direction: Literal["right", "up", "left", "down"] | None = _option(
+        "The angles are directions of motion, and 0 points this way as drawn. For a column or "
+        "array named direction it is right unless given."
     )
     binocular: float | None = _option("The ocular dominance of a binocular unit.")
     octaves: bool = Field(

@@ -62,12 +62,14 @@ def read_foreign(
     cell: str | None = None,
     cell_table: PathLike | None = None,
     condition: str | None = None,
+    trial: str | None = None,
     decimal: Literal["point", "comma"] | None = None,
     angles: Literal["degrees", "radians", "turns"] | None = None,
     angle_step: float | None = None,
     full_circle: Literal["directions", "doubled"] | None = None,
     clockwise: bool = False,
     angle_offset: float = 0,
+    zero_direction: Literal["right", "up", "left", "down"] | None = None,
     binocular: float | None = None,
     octaves: bool = False,
     key: PathLike | None = None,
@@ -125,8 +127,8 @@ def read_foreign(
     split
         Columns, such as ``"animal,field"``, whose values each become a sheet. Animals, and fields
         of view that overlap, are split unasked, unless this is ``"none"``.
-    cell, condition
-        The columns that name each row's cell and stimulus.
+    cell, condition, trial
+        The columns that name each row's cell, stimulus and trial.
     cell_table
         A second table with a row for each cell, joined by `cell` (``"here=there"``), or else
         in the order of an array's axis.
@@ -138,6 +140,9 @@ def read_foreign(
         What a map's orientations are if they span 360°.
     clockwise, angle_offset
         Whether the angles grow clockwise as drawn, and the degrees to add after that.
+    zero_direction
+        Says that the angles are directions of motion, and where 0 points as drawn. Those whose
+        name says "direction" are taken so unasked, with 0 to the right.
     binocular
         The stored ocular dominance of a binocular unit.
     octaves

@@ -11,7 +11,7 @@ from .t_maps import told_t_maps, with_t_maps
 from .tables.responses import numbered_columns, response_columns, side_by_side
 from .variables import Roles, Variable, few, listing
 
-_OF_ROWS = ("cell", "condition")
+_OF_ROWS = ("cell", "condition", "trial")
 """Columns that matter only beside responses."""
 
 
@@ -50,6 +50,8 @@ def assign_roles(variables: Sequence[Variable], options: ImportOptions, notes: l
         _choose_map_or_responses(roles, told | {kind or ""}, options)
     if "responses" in roles:
         _add_labels(variables, roles, told, options)
+        if len(roles["responses"].axes) > 1:
+            roles.pop("trial", None)
     else:
         roles = {role: item for role, item in roles.items() if role not in _OF_ROWS or role in told}
     _report(variables, roles, told, notes)

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ...core import ORIENTATION, Array, FieldKind, UsageError, kind_of
+from .motion import bar_and_motion, says_direction
 from .options import ImportOptions, argument
 from .variables import Variable
 
@@ -18,7 +19,6 @@ _FEW = 64
 """Up to this many distinct values are taken to be the steps of a stimulus set."""
 _OCTAVES = 60
 """No logarithm of a spatial frequency is larger."""
-OF_MOTION = "If they are directions of motion, across the bar, name them with `direction=`."
 
 
 def map_angles(
@@ -37,23 +37,23 @@ def map_angles(
         meaning = _meaning_of_full_circle(degrees, variable, options)
         notes.append(
             f"{variable.name} spans {span:.0f}°: read as directions, and also folded to "
-            f"orientations (`full_circle=`). {OF_MOTION}"
+            "orientations (`full_circle=`)."
         )
     drawn = as_drawn(degrees / 2 if meaning == "doubled" else degrees, options)
-    return folded(drawn, options) if meaning == "directions" else {kind.name: kind.wrap(drawn)}
+    if meaning != "directions":
+        return {kind.name: kind.wrap(drawn)}
+    both = bar_and_motion(drawn, variable, options, notes, of_motion=says_direction(variable))
+    return as_fields(*both, options)
 
 
-def folded(drawn: Array, options: ImportOptions) -> dict[str, Array]:
-    """Angles around the whole circle as orientations, and as the directions that were stored."""
-    fields = {"orientation": ORIENTATION.wrap(drawn)}
-    if options.direction != "none":
-        fields["direction"] = kind_of("direction").wrap(drawn - quarter_turn(options))
-    return fields
-
-
-def quarter_turn(options: ImportOptions) -> float:
-    """An offset of ±90° leads from the motion to the bar, so directions do not take it."""
-    return options.angle_offset if options.angle_offset % 180 == 90 else 0
+def as_fields(bar: Array, motion: Array, options: ImportOptions) -> dict[str, Array]:
+    """Those of the two that were not declined."""
+    both = {"orientation": bar, "direction": motion}
+    return {
+        name: kind_of(name).wrap(angles)
+        for name, angles in both.items()
+        if options.name_of(name) != "none"
+    }
 
 
 def stimulus_angles(variable: Variable, options: ImportOptions, notes: list[str]) -> Array:
@@ -115,7 +115,10 @@ def _degrees_per_unit(
     degrees_in = {"degrees": 1.0, "radians": 180 / math.pi, "turns": kind.period or 360}
     if options.angle_step:
         if np.nanmin(values) == 1 and _are_bins(values) and not options.angle_offset:
-            notes.append(f"{found}. If bin 1 is 0°, add `angle_offset=-{options.angle_step:g}`.")
+            zero = " and `zero_direction='right'`" * says_direction(variable)
+            notes.append(
+                f"{found}. If bin 1 is 0°, add `angle_offset=-{options.angle_step:g}`{zero}."
+            )
         return options.angle_step
     evident = _evident_unit(values)
     if options.angles and evident and options.angles != evident:
@@ -205,7 +208,7 @@ def _stated_unit(values: Array, variable: Variable) -> str | None:
 
 
 def _meaning_of_full_circle(degrees: Array, variable: Variable, options: ImportOptions) -> str:
-    if {"dir", "direction", "directions"} & set(variable.words):
+    if says_direction(variable) or options.zero_direction:
         return "directions"
     if degrees.ndim == 2:
         # A line across which direction reverses must leave each pinwheel. Doubled angles have none.

@@ -14,6 +14,7 @@ from . import matching_rows
 
 _CROSSED = 0.9
 """The share of cells and stimuli that must have a row for a further column to tell them apart."""
+_IN_TIME = ("run", "block", "trial")
 _NAMING = ("cell", "condition", "category", "run", "block")
 
 
@@ -61,7 +62,7 @@ def side_by_side(parts: Sequence[Variable]) -> Variable:
 
 
 def widen(roles: Roles, stimuli: Roles, notes: list[str]) -> tuple[Roles, Roles]:
-    """The roles for a (stimuli, cells) matrix, and the stimuli's columns. Repeats are averaged."""
+    """The roles for a (stimuli, cells) matrix, and the stimuli's columns."""
     response = roles["responses"]
     roles = roles | {role: _as_named(roles[role]) for role in _NAMING if role in roles}
     labels = {role: roles[role] for role in (*LABELS, "condition", "blank") if role in roles}
@@ -80,7 +81,7 @@ def widen(roles: Roles, stimuli: Roles, notes: list[str]) -> tuple[Roles, Roles]
             f"{response.name} has several rows for a cell, so a column must say what each row's "
             "stimulus was. Name it with `orientation=` or `condition=`."
         )
-    for role in ("direction", "contrast", "run", "block"):
+    for role in ("direction", "contrast", *_IN_TIME):
         if labels and role in roles and role not in labels:
             finer, rows = _groups([*labels.values(), roles[role]])
             filled = len(np.unique(finer * len(cell_rows) + cell))
@@ -88,13 +89,17 @@ def widen(roles: Roles, stimuli: Roles, notes: list[str]) -> tuple[Roles, Roles]
                 labels[role] = roles[role]
             else:
                 notes.append(f"Not every cell has every {roles[role].name}, so it is left out.")
-    stimulus, stimulus_rows = _groups(list(labels.values()) or [Variable.of("", 0 * cell)])
+    # Trials stay in the order of recording, in which a drift can be told from tuning.
+    order = [_in_order(labels[role]) for role in _IN_TIME if role in labels and "trial" in labels]
+    stimulus, stimulus_rows = _groups([*order, *labels.values()] or [Variable.of("", 0 * cell)])
     means = _means(response, stimulus, cell, notes)
 
     columns = {role: column.take(stimulus_rows) for role, column in labels.items()}
     if stimuli:
         rows = _rows_of_table(columns.get("condition"), stimuli)
         columns |= {name: column.take(rows) for name, column in stimuli.items()}
+    if {"trial", "condition"} <= labels.keys() and not {"name", "image"} & columns.keys():
+        columns["name"] = columns["condition"]  # Marks an image's trials as its repeats.
     wide = {role: roles[role].take(cell_rows) for role in ("x", "y", "mask") if role in roles}
     matrix = Variable.of(response.name, means, parts=("",) * len(means))
     return wide | {"responses": matrix}, columns
@@ -103,6 +108,14 @@ def widen(roles: Roles, stimuli: Roles, notes: list[str]) -> tuple[Roles, Roles]
 def _as_named(column: Variable) -> Variable:
     """As numbers, the names 1.1 and 1.10 would be one."""
     return Variable.of(column.name, column.identifiers(), typed=column.typed)
+
+
+def _in_order(column: Variable) -> Variable:
+    """Numbers sort as they are. Labels such as t9 and t10 go by their first row."""
+    if column.dtype.kind != "U":
+        return column
+    group, first = _groups([column])
+    return Variable.of(column.name, first[group])
 
 
 def _means(response: Variable, stimulus: Array, cell: Array, notes: list[str]) -> Array:
@@ -119,8 +132,12 @@ def _means(response: Variable, stimulus: Array, cell: Array, notes: list[str]) -
     places = np.ravel_multi_index((stimulus[known], cell[known]), shape)
     counts = np.bincount(places, minlength=shape[0] * shape[1])
     sums = np.bincount(places, values[known], minlength=counts.size)
-    repeats = " Rows with the same cell and stimulus are averaged." * bool((counts > 1).any())
-    notes.append(f"The rows give {shape[1]:,} cells' responses to {shape[0]:,} stimuli.{repeats}")
+    notes.append(f"The rows give {shape[1]:,} cells' responses to {shape[0]:,} stimuli.")
+    if (counts > 1).any():
+        notes.append(
+            "Rows with the same cell and stimulus are averaged. Trials are kept apart, and tested, "
+            "only by a column that numbers them alike for all cells (`trial=`)."
+        )
     return np.asarray(sums / np.where(counts, counts, np.nan)).reshape(shape)
 
 
@@ -140,8 +157,8 @@ def _rows_of_table(condition: Variable | None, stimuli: Roles) -> Array:
             return matching_rows(condition.identifiers(), column)
     count = next(iter(stimuli.values())).size
     for first in (0, 1):
-        if condition and np.array_equal(condition.values, np.arange(first, first + count)):
-            return np.arange(count)
+        if condition and np.array_equal(np.unique(condition.values), np.arange(count) + first):
+            return condition.values.astype(np.intp) - first
     raise UsageError(
         "`stimuli=` needs `condition=` here: a column that both tables have, or that numbers the "
         f"stimulus table's {count} rows."

@@ -8,9 +8,10 @@ import numpy as np
 
 from ....core import Array, CortexmapError, Table, UsageError
 from ..formats import opened
+from ..motion import bar_and_motion, crossed, says_direction
 from ..names import LABELS, find, label_by_name, named
 from ..options import ImportOptions
-from ..scales import frequencies, quarter_turn, stimulus_angles
+from ..scales import frequencies, stimulus_angles
 from ..variables import Roles, Variable, listing
 
 _FIXED = (*LABELS, "direction", "blank", "contrast", "run", "block")
@@ -75,7 +76,7 @@ def with_lists_beside(columns: Roles, roles: Roles, notes: list[str]) -> Roles:
 
 
 def labels_in_names(names: Sequence[str], options: ImportOptions) -> Roles:
-    """The orientations in column names such as ``ori_45``, or else the names themselves."""
+    """The angles in column names such as ``ori_45`` or ``dir_45``, or else the names alone."""
     labels = {"name": Variable.of("name", np.array(names))}
     is_blank = np.array(["blank" in name.lower() for name in names])
     shown = [name for name, blank in zip(names, is_blank, strict=True) if not blank]
@@ -88,7 +89,8 @@ def labels_in_names(names: Sequence[str], options: ImportOptions) -> Roles:
     cycle = steps.mean() * len(shown)
     around = np.ptp(steps) <= 1 < steps.min() and min(abs(cycle - 180), abs(cycle - 360)) < 2
     if around or options.angles or options.angle_step:
-        labels["orientation"] = Variable.of("The number in the column names", values)
+        label = "direction" if says_direction(Variable.of(shown[0], values)) else "orientation"
+        labels[label] = Variable.of("The number in the column names", values)
     return labels
 
 
@@ -105,12 +107,12 @@ def stimulus_table(columns: Roles, options: ImportOptions, notes: list[str]) -> 
         reserved = name in ("stimulus", "cortex", ".")
         stored = f"{name}_label" if reserved else name.replace("/", " per ")
         table[stored] = np.atleast_1d(_in_our_units(name, column, options, notes))
-    if "orientation" in table and "direction" not in table:
-        table |= _bar_and_motion(table["orientation"], columns, of_motion, options, notes)
     if "orientation" in table:
         angles = np.unique(table["orientation"][np.isfinite(table["orientation"])])
         shown = ", ".join(f"{angle:g}" for angle in angles[:16]) + (", ..." * (len(angles) > 16))
         notes.append(f"The stimuli have {len(angles)} angles, in degrees: {shown}.")
+        column = columns["orientation"]
+        table |= _bar_and_motion(table, column, of_motion or says_direction(column), options, notes)
     elif not set(table) & set(LABELS):
         notes.append(
             f"The stimuli have none of the labels {', '.join(LABELS)}, so preferences cannot be "
@@ -120,30 +122,33 @@ def stimulus_table(columns: Roles, options: ImportOptions, notes: list[str]) -> 
 
 
 def _bar_and_motion(
-    angles: Array, columns: Roles, of_motion: bool, options: ImportOptions, notes: list[str]
+    table: Table, column: Variable, of_motion: bool, options: ImportOptions, notes: list[str]
 ) -> Table:
-    """What a table's one column of angles says of both. Directions keep the lab's numbers."""
-    column = columns["orientation"]
-    if of_motion and options.direction not in (None, "none") and not quarter_turn(options):
-        notes.append(f"The orientation is that of a bar which moves along {column.name}.")
-        return {"orientation": (angles + 90) % 360, "direction": angles}
-    if of_motion and not quarter_turn(options):
-        notes.append(
-            f"{column.name} is taken as the orientation too. If it is the direction of motion, "
-            "across the bar, add `angle_offset=90`."
-        )
-    is_named = of_motion or label_by_name(column) == "direction"
-    goes_round = np.unique(angles[angles >= 180]).size > 1 and np.unique(angles[angles < 180]).size
-    if goes_round and (is_named or quarter_turn(options)):
-        return {"direction": (angles - quarter_turn(options)) % 360}
-    return {}
+    """What the table's one or two columns of angles say of both."""
+    angles = table["orientation"]
+    levels = np.unique(angles[np.isfinite(angles)])
+    goes_round = levels.size > 3 and np.diff(levels, append=levels[0] + 360).max() < 179
+    if "direction" in table:
+        if not _are_angles(Variable.of("", table["direction"])):
+            return {}
+        both = crossed(angles, table["direction"], options, notes)
+    elif of_motion or goes_round or options.zero_direction:
+        both = bar_and_motion(angles, column, options, notes, of_motion=of_motion)
+    else:
+        return {}
+    bar, motion = np.round(both, 2) % 360
+    return {"orientation": bar, "direction": motion}
+
+
+def _are_angles(directions: Variable) -> bool:
+    """Beside the orientation, a direction may be only the sign of the drift."""
+    return directions.is_numeric and np.unique(directions.numbers()).size > 3
 
 
 def _in_our_units(name: str, column: Variable, options: ImportOptions, notes: list[str]) -> Array:
     if name == "orientation":
         return stimulus_angles(column, options, notes)
-    # Beside the orientation, it may be only the sign of the drift.
-    if name == "direction" and column.is_numeric and np.unique(column.numbers()).size > 3:
+    if name == "direction" and _are_angles(column):
         with suppress(UsageError):
             return stimulus_angles(column, options, [])
     if name == "spatial_frequency":
