@@ -1,5 +1,6 @@
 """The findings by distance that the V1 and IT batteries share."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -178,6 +179,13 @@ def curve_table(distance: Array, means: Means) -> Table:
     table |= interval_columns(means.mean, means.replicates)
     table["chance"] = np.full(distance.size, means.overall)
     return {name: column[np.isfinite(means.mean)] for name, column in table.items()}
+
+
+def grouped(curves: Mapping[str, Table]) -> Table:
+    """Curves with like columns as one table, whose column ``group`` names each."""
+    tables = list(curves.values())
+    joined = {column: np.concatenate([one[column] for one in tables]) for column in tables[0]}
+    return joined | {"group": np.repeat(list(curves), [len(one["distance"]) for one in tables])}
 
 
 def smoothness_bins(sample: PairSample, reach: float) -> BinnedPairs:

@@ -20,7 +20,7 @@ from ..core import (
     UsageError,
     no_progress,
 )
-from ..core.stats import binomial_interval, mean_of
+from ..core.stats import binomial_interval, mean_of, student_tail
 from ..io import PathLike
 from ..networks.devices import running_on
 from ..networks.extraction import choose_batch_size, norms_folded, record_responses
@@ -152,7 +152,8 @@ def analyze_lesions(
         f"Each patch's units were set to 0, and accuracy was measured on {len(shown)} images of "
         f"{shown.name}, labeled by {rule}. The same was done for {draws} {control} random sets "
         "with as many units in each layer. Intervals are over images. A patch's p is its rank "
-        "among its random sets, and that of a mean effect is among choices of one set a patch."
+        "among its random sets, and a mean effect's is the higher of its rank among choices of one "
+        "set a patch and of Student's t over images, both one-sided."
     )
     result.settings |= {
         "lesions": {"method": method, "draws": draws, "control": control},
@@ -285,4 +286,8 @@ def _effect(right: Array, counted: Array, rng: np.random.Generator) -> Measure:
     else:
         choices = rng.integers(sets, size=(count, _CHOICES)) * (np.arange(_CHOICES) > 0)
     p = float(_beside_random(np.take_along_axis(by_set, choices, 1).sum(axis=0)[None])["p"][0])
-    return mean_of(by_image[1:].mean(axis=0) - by_image[0], chance=0.0, p=p, unit=_UNIT)
+    # That holds for these very images. An effect must also be more than the luck of their draw.
+    effects = by_image[1:].mean(axis=0) - by_image[0]
+    freedom = max(effects.size - 1, 1)
+    t = effects.mean() * np.sqrt(freedom) / max(effects.std(), 1e-12) * (effects.size > 1)
+    return mean_of(effects, chance=0.0, p=max(p, student_tail(t, freedom)), unit=_UNIT)

@@ -96,3 +96,12 @@ def test_a_brain_counts_once_and_is_named_without_its_whole_path(tmp_path):
         cortexmap.write(file, t_map(smooth(seed, 20, 2), 3))
     result = compare_to_brain(t_map(smooth(2, 20, 2), 3), [*files, tmp_path / "s1"])
     assert result.settings["brain"]["against"] == ["s1/lh.h5", "s2/lh.h5"]
+
+
+def test_a_map_without_values_or_without_differences_has_no_patch():
+    t = smooth(0, 20, 2)
+    brain = FeatureMap(t_map(t, 3).sheet, {"t:faces": 2 * t, "t:words": t * np.nan})
+    network = FeatureMap(brain.sheet, {"t:faces": 0 * t, "t:words": t})
+    result = compare_to_brain(network, brain)
+    assert set(result.tables["brain"]["category"]) == {"faces"}
+    assert result.measures["patch_density"].value == 0

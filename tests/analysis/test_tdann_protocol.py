@@ -6,7 +6,7 @@ from planted_brains import bump, half_height_area
 from scipy import optimize, stats
 
 import cortexmap
-from cortexmap import FeatureMap, Responses, Sheet, analyze_it, analyze_v1
+from cortexmap import CortexmapError, FeatureMap, Responses, Sheet, analyze_it, analyze_v1
 from cortexmap.measures.tdann.categories import hull_of, t_values, window_overlaps
 from cortexmap.measures.tdann.orientation import fitted_preferences
 from cortexmap.measures.tdann.smoothness import mean_score
@@ -115,3 +115,19 @@ def test_our_own_numbers_stay_and_theirs_are_marked(command, tmp_path):
     assert "finds pinwheels in noise" in " ".join(both["notes"])
     assert all(both["tables"]["tdann_references"]["source"])
     command(f"{line} --protocol other", status=2)
+
+
+def test_directions_count_as_their_orientations():
+    sheet, angles = Sheet.grid((8, 8)), np.arange(12) * 30.0
+    values = np.random.default_rng(0).random((12, 64))
+    first, second = (
+        analyze_v1(Responses(sheet, values, table), protocol="tdann", topics=[])
+        for table in ({"direction": angles - 90}, {"orientation": angles})
+    )
+    assert np.array_equal(*(one.fields["tdann_orientation"] for one in (first, second)))
+
+
+def test_microns_that_were_taken_for_millimeters_are_refused():
+    sheet = Sheet.grid((8, 8), pixel_size=9000, length_unit="mm")
+    with pytest.raises(CortexmapError, match="63,000 mm long"):
+        analyze_it(FeatureMap(sheet, {"t:a": np.eye(8)}), protocol="tdann", topics=[])

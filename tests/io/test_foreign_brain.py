@@ -148,6 +148,20 @@ def test_mistakes_with_volumes_are_named(tmp_path):
     ]:
         with pytest.raises(UsageError, match=message):
             imported(tmp_path / "a.nii", **options)
+    nibabel.save(
+        nibabel.Nifti1Image(volume, np.eye(4) + np.diag([0.5, 0, 0], 1)), tmp_path / "b.nii"
+    )
+    nibabel.save(nibabel.Nifti1Image(0 * volume, np.eye(4)), tmp_path / "c.nii")
+    for file, message in ("b.nii", "not rectangles"), ("c.nii", "valid|a value"):
+        with pytest.raises(CortexmapError, match=message):
+            cortexmap.analyze_it(imported(tmp_path / file, slice="k=1", kind="t"))
+
+
+def test_a_thresholded_map_keeps_its_zeros_when_negated(tmp_path):
+    t = bump(*np.indices((20, 20)), (9, 9), 3)
+    np.save(tmp_path / "lower.npy", -t * (t > 4))
+    features = imported(tmp_path / "lower.npy", kind="t", negate=True)
+    assert np.array_equal(features.fields["t:array"] > 0, t > 4) and features.valid("t:array").all()
 
 
 def test_t_maps_in_tables_and_arrays(tmp_path):

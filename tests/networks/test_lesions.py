@@ -11,6 +11,7 @@ from torch import nn
 
 import cortexmap
 from cortexmap import CortexmapError, analyze_lesions, load_network
+from cortexmap.analysis.lesions import _effect
 from cortexmap.networks.silencing import Silencer
 from cortexmap.report.contents import Received
 from cortexmap.report.patch_images import Thumbnails
@@ -57,6 +58,12 @@ def test_a_patch_costs_its_own_class_alone(images, tmp_path, control):
     if control == "scattered":
         assert "for its own class" in cortexmap.write_report(result, tmp_path / "r.md").read_text()
         assert list((tmp_path / "r-figures").glob("*lesions.png"))
+
+
+def test_an_effect_on_one_image_is_not_significant():
+    right = np.ones((4, 20, 50), bool)
+    right[:, 0, 0] = False
+    assert _effect(right, np.ones((4, 50), bool), np.random.default_rng(0)).p > 0.1
 
 
 def test_a_copy_of_a_classified_image_locates_no_patch(images, tmp_path):

@@ -18,6 +18,7 @@ from ...stimuli.contrasts import STREAMS, TRIPARTITE
 from ..by_distance import (
     absolute_differences,
     curve_table,
+    grouped,
     smoothness_bins,
     smoothness_score,
     with_layout_as_chance,
@@ -37,10 +38,14 @@ def categories(study: Study) -> Findings:
     findings, rng = Findings(), study.rng("smoothness")
     bins = smoothness_bins(study.pairs, SMOOTHNESS_REACH * study.side)
     each: dict[str, dict[str, Measure]] = {}
-    curves = []
+    curves: dict[str, Table] = {}
     shuffled = _under_shuffled_labels(study, bins)
     for index, (name, t) in enumerate(study.t.items()):
-        findings.maps[f"t:{name}"] = Preview.of(study.sheet, t)
+        findings.maps[f"t:{name}"] = (
+            Preview.of(study.sheet, t)
+            if study.sheet.areas is None
+            else study.tissue.picture(t[study.units])
+        )
         findings.fields[f"t:{name}"] = t.reshape(study.sheet.shape)
         findings.fields[f"selective:{name}"] = study.on_sheet(study.selective[name])
         differences = absolute_differences(study.pairs, t)
@@ -54,16 +59,14 @@ def categories(study: Study) -> Findings:
         }
         each[name] |= _against_layout(study, name, each[name], bins)
         curve = curve_table(bins.distance, bins.means(differences))
-        curves.append({"distance": curve["distance"], "mean": curve["mean"]})
+        curves[name] = {"distance": curve["distance"], "mean": curve["mean"]}
     for kind in each[study.names[0]]:
         counted = [one[kind] for name, one in each.items() if name in study.distinct]
         findings.measures[kind] = mean_over_contrasts(counted)
     for name, measures in each.items():
         findings.measures |= {f"{kind}:{name}": measure for kind, measure in measures.items()}
     findings.tables["contrasts"] = _contrast_table(study)
-    findings.tables["selectivity_difference_by_distance"] = {
-        column: np.concatenate([curve[column] for curve in curves]) for column in curves[0]
-    } | {"group": np.repeat(study.names, [len(curve["mean"]) for curve in curves])}
+    findings.tables["selectivity_difference_by_distance"] = grouped(curves)
     findings.settings["selectivity"] = {
         "method": "Selectivity is Welch's t between the responses to a contrast's two sets of "
         f"images. {_how_pooled(study)}Units are selective at a false discovery rate of "

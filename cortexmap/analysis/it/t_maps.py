@@ -20,6 +20,7 @@ from ..batteries import Seeded
 from ..by_distance import (
     absolute_differences,
     curve_table,
+    grouped,
     smoothness_bins,
     smoothness_score,
     withheld,
@@ -179,13 +180,6 @@ def categories(maps: TMaps) -> Findings:
         "references": ["Margalit et al. 2023 (TDANN's code)"],
     }
     return findings
-
-
-def grouped(curves: Mapping[str, Table]) -> Table:
-    """Curves with like columns as one table, whose column ``group`` names each."""
-    tables = list(curves.values())
-    joined = {column: np.concatenate([one[column] for one in tables]) for column in tables[0]}
-    return joined | {"group": np.repeat(list(curves), [len(one["distance"]) for one in tables])}
 
 
 def overlap(maps: TMaps) -> Findings:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core import Array, Findings, Measure, Sheet, table_of
+from ...core import Array, CortexmapError, Findings, Measure, Sheet, table_of
 from ...measures.tdann.categories import (
     MODEL_THRESHOLD,
     SIGMA,
@@ -27,6 +27,7 @@ LEAST_AREA, MOST_AREA = 100.0, 4500.0
 """In mm and mm²."""
 SELECTIVE_T, LEAST_RESPONSE, LEAST_UNITS = 4, 0.5, 10
 DRAWS = 25, 500
+_LONGEST = 3000
 _SHARED = (
     f"A patch's area is that of an alpha shape around its units. A unit is selective at t > "
     f"{SELECTIVE_T}. Smoothness is (largest - first) / largest of the differences in t in 9 bins "
@@ -58,7 +59,7 @@ def of_responses(study: Study) -> Findings:
         )
     *maps, mean = rows[:, units]
     t, scale = dict(zip(sides, maps, strict=True)), scale_to(SIDE, sheet, findings.notes)
-    positions = positions_in(sheet, units, scale)[0]
+    positions = _positions(sheet, units, scale)
     clusters = (
         (name, members)
         for name, values in t.items()
@@ -87,14 +88,24 @@ def of_t_maps(maps: TMaps) -> Findings:
         for name, values in maps.t.items()
         for region in tissue.regions(values > SELECTIVE_T)[0]
     )
+    positions = _positions(maps.sheet, tissue.units, scale)
     findings.add(_patches(maps.sheet, tissue.units, scale, maps.t, clusters, np.inf))
-    positions = positions_in(maps.sheet, tissue.units, scale)[0]
     findings.add(_of_maps(maps, positions, maps.t, np.True_, (10, 10)))
     method = (
         f"as for their human maps, a patch is a connected region of {LEAST_AREA:g} mm² or more "
         f"where t is above {SELECTIVE_T}. {_SHARED}10 mm."
     )
     return labeled(findings, method, mm_per_length=scale)
+
+
+def _positions(sheet: Sheet, units: Array, scale: float) -> Array:
+    positions = positions_in(sheet, units, scale)[0]
+    if positions.max() > _LONGEST:
+        raise CortexmapError(
+            f"The sheet is {positions.max():,.0f} mm long, and TDANN's definitions are for one of "
+            f"about {SIDE:g} mm. Import it with the right `length_unit=`, or leave out `protocol=`."
+        )
+    return positions
 
 
 def _patches(

@@ -47,7 +47,7 @@ def distance(subject: Subject) -> Findings:
     values = {name: field for name, field in values.items() if np.isfinite(field).sum() > 1}
     findings = withheld(_ORIENTATION_MEASURES, "fewer than two units have an orientation")
     findings.add(_response_correlations(subject))
-    if are_cells(features.sheet):
+    if are_cells(features.sheet) and features.sheet.areas is None:
         findings.settings["cells"] = int(features.sheet.mask.sum())
     for name in names:
         if reason := subject.out_of_range(name):

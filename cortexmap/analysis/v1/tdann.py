@@ -69,8 +69,11 @@ def _of_responses(
 ) -> tuple[Array, dict[str, Array], dict[str, Array]]:
     """The units, and by column their preferences and depths of tuning. Adds circular variance."""
     levels, averages = {}, {}
-    for name in _COLUMNS.keys() & responses.stimuli.keys():
-        labels = responses.stimuli[name]
+    stimuli = responses.stimuli
+    if "direction" in stimuli:
+        stimuli = {"orientation": stimuli["direction"].astype(float) + 90} | stimuli
+    for name in (name for name in _COLUMNS if name in stimuli):
+        labels = stimuli[name]
         labels = ORIENTATION.wrap(labels.astype(float)) if name == "orientation" else labels
         present = np.unique(labels[labels == labels])
         if present.size > 1 + (name == "orientation"):

@@ -106,10 +106,13 @@ def read_t_map(variable: Variable, mask: Array, options: ImportOptions, notes: l
     """NaN outside. Most fMRI packages write 0 there."""
     values = np.where(mask, variable.numbers(), np.nan)
     sign = -1 if options.negate else 1
-    known = values[np.isfinite(values)]
-    if options.background is None and not (known < 0).any() and (known == 0).any():
+    known = sign * values[np.isfinite(values)]
+    if options.background is None and not known.any():
+        notes.append(f"{variable.name} is 0 or missing throughout, and so all outside.")
+        return values * np.nan
+    if options.background is None and known.min() == 0:
         notes.append(
-            f"{variable.name} is never negative, so it seems to be thresholded already. Its zeros "
+            f"{variable.name} has one sign only, so it seems to be thresholded already. Its zeros "
             "count as cortex (`background=0` masks them), and only its patches are meaningful."
         )
         return sign * values

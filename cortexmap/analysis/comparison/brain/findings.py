@@ -12,7 +12,8 @@ from ....core.display import format_number, listing
 from ....core.fields import T_MAP
 from ....core.stats import bounded, mean_of
 from ....measures.categories.tissue import Tissue
-from ...it.t_maps import grouped, patch_tables
+from ...by_distance import grouped
+from ...it.t_maps import patch_tables
 from .sides import Layout
 
 _UNITS = {

@@ -9,6 +9,7 @@ import numpy as np
 
 from ....core import Array, CortexmapError, Responses, SheetData
 from ....measures.categories.tissue import Region, Tissue
+from ....measures.correlation import halving_distance
 from ....measures.pair_sample import sample_pairs
 from ....stimuli.contrasts import Contrast, choose_contrasts
 from ...batteries import varied_columns
@@ -48,7 +49,9 @@ class Side:
             names = [*sorted(set(labels) - {""}), *(one.name for one in choose_contrasts(labels))]
             self.tissue = Tissue(replace(data.sheet, periodic=False))
         else:
-            names, self.tissue = list(t_fields(data)), TMaps(data).tissue
+            maps = TMaps(data)
+            names = [name for name, t in maps.t.items() if np.isfinite(t).any()]
+            self.tissue = maps.tissue
         self.names = {key_of(name): name for name in names}
 
     def scaled(self, side: float) -> "Side":
@@ -129,12 +132,10 @@ def layout_of(
         known = np.isfinite(curve)
         x, y = np.append(0, bins.distance[known]), np.append(1, curve[known])
         layout.curves[key] = np.interp(distances, x, y) if known.any() else distances * np.nan
-        after = int(np.argmax(y < 0.5))
-        half = np.interp(0.5, y[[after, after - 1]], x[[after, after - 1]]) if after else np.nan
         regions = tissue.regions(_highest(tissue, values, shares[key]), least_area)[0]
         layout.patches.extend((key, region) for region in regions)
         found = {
-            "half_distance": half,
+            "half_distance": halving_distance(x[1:], y[1:], 0),
             "patch_density": 1000 * len(regions) / tissue.area if shares[key] else np.nan,
             "patch_area": np.mean([one.area for one in regions] or np.nan),
             "patch_elongation": np.mean([one.elongation for one in regions] or np.nan),
@@ -154,4 +155,6 @@ def _highest(tissue: Tissue, values: Array, share: float) -> Array:
     areas = tissue.areas[order]
     inside = np.zeros(values.size, bool)
     inside[order] = np.cumsum(areas) - areas / 2 < share * areas.sum()
+    # Among equal values, the order of the units would draw a patch.
+    inside &= values > np.fmax.reduce(values[~inside], initial=-np.inf)
     return inside

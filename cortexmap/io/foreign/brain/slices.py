@@ -7,11 +7,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ....core import Array, UsageError
+from ....core import Array, CortexmapError, UsageError
 from ..formats.neuroimaging import VOXEL
 from ..options import ImportOptions
 from ..variables import Key, Variable, shape_text
 
+_MOST_SHEAR = 0.05
+"""The cosine between a slice's axes. It changes a length by half as much at most."""
 _TOWARD = (("left", "right"), ("back", "front"), ("bottom", "top"))
 
 
@@ -42,10 +44,16 @@ class Slice:
                 f"slice. Choose it, counting from 0, as in `slice='k={voxels[2] // 2}'`."
             )
         steps = np.delete(affine[:3, :3], axis, axis=1).T
+        lengths = np.linalg.norm(steps, axis=1)
+        if not abs(steps[0] @ steps[1]) < _MOST_SHEAR * lengths.prod():
+            raise CortexmapError(
+                "By its affine, the voxels of this slice are not rectangles, so its lengths and "
+                "areas would be wrong. Resample the volume to upright voxels."
+            )
         x, y = (
             _TOWARD[most][int(step[most] > 0)] for step in steps for most in [abs(step).argmax()]
         )
-        sides = " × ".join(f"{side:.4g}" for side in np.linalg.norm(steps, axis=1))
+        sides = " × ".join(f"{side:.4g}" for side in lengths)
         notes.append(
             f"The slice {'ijk'[axis]}={index} has voxels of {sides} mm. From its first voxel, x "
             f"runs to the head's {x} and y to its {y}. A slice's areas are not the cortex's."
