@@ -18,14 +18,13 @@ from scipy import stats
 
 from cortexmap import Sheet, analyze_it, analyze_v1, compare_groups, simulate
 from cortexmap.analysis.comparison.groups.rows import PRIMARY
-from cortexmap.measures.two_samples import ALPHA, ROUNDING_VARIANCE, Difference
+from cortexmap.measures.two_samples import ALPHA, Difference, Scale
 
 TESTS, RUNS, SPLITS, POOL = 3, 20_000, 300, 100
 SIZES = (2, 3, 4, 5, 6, 8, 10, 15, 20, 30)
 SHOWN = (2, 2), (2, 10), (3, 3), (3, 10), (5, 5), (6, 6), (5, 20), (10, 10), (30, 30)
 
 NORMAL = stats.norm()
-SKEWED = stats.lognorm(0.5, loc=-np.exp(0.125))
 FAMILIES = {
     "normal": (NORMAL, NORMAL),
     "spreads 1 : 2": (NORMAL, stats.norm(0, 2)),
@@ -35,17 +34,24 @@ FAMILIES = {
     "skewed (exponential)": (stats.expon(),) * 2,
     "very skewed (lognormal, σ = 1)": (stats.lognorm(1),) * 2,
     "counts (Poisson, 1)": (stats.poisson(1),) * 2,
-    "skewed (lognormal, σ = 0.5), spreads 1 : 3": (
-        SKEWED,
+    "lognormal, σ = 0.5, spreads 1 : 3": (
+        stats.lognorm(0.5, loc=2 * np.exp(0.125)),
+        stats.lognorm(0.5, scale=3),
+    ),
+    "the same, with no bound known": (
+        stats.lognorm(0.5, loc=-np.exp(0.125)),
         stats.lognorm(0.5, loc=-3 * np.exp(0.125), scale=3),
     ),
+    "gamma, shapes 36 and 4": (stats.gamma(36, scale=1 / 36), stats.gamma(4, scale=1 / 4)),
+    "counts, spreads 1 : 2": (stats.poisson(3), stats.nbinom(1, 1 / 4)),
 }
 
 
 def found(first, second, test=Difference.unpaired):
     """The share of runs in which any of the measures differs."""
-    difference = test(first, second, least_variance=ROUNDING_VARIANCE * (first.dtype.kind == "i"))
-    return np.mean((np.abs(difference.value) > difference.margin(ALPHA / TESTS)).any(axis=1))
+    least = 0 if min(first.min(), second.min()) >= 0 else -np.inf
+    difference = test(first, second, Scale(first.dtype.kind == "i", least))
+    return np.mean(difference.excludes_zero(ALPHA / TESTS).any(axis=1))
 
 
 def false_rates(rng) -> Iterator[list]:
@@ -64,7 +70,7 @@ def power(rng) -> Iterator[list]:
     a, b = rng.standard_normal((2, RUNS, max(SIZES)))
 
     def needed(difference, alpha):
-        return f"{np.quantile(difference.margin(alpha) - difference.value, 0.8):.1f}"
+        return f"{np.quantile(-difference.interval(alpha)[0], 0.8):.1f}"
 
     def welch(n, m):
         errors = a[:, :n].var(axis=1, ddof=1) / n, b[:, :m].var(axis=1, ddof=1) / m
@@ -77,7 +83,9 @@ def power(rng) -> Iterator[list]:
         ("1 measure, by Welch's test", welch, 1),
     ):
         yield [name, *(needed(test(n, m), ALPHA / tests) for n, m in SHOWN)]
-    changes = {n: Difference.paired(0 * a[:, :n], b[:, :n]) for n, m in SHOWN if n == m}
+    changes = {
+        n: Difference.paired(a[:, :n] / 2**0.5, b[:, :n] / 2**0.5) for n, m in SHOWN if n == m
+    }
     cells = (needed(changes[n], ALPHA / TESTS) if n == m else "" for n, m in SHOWN)
     yield ["3 measures, paired", *cells]
 

@@ -269,7 +269,7 @@ def _groups(
     if failed:
         result.notes.append(f"Left out, as they failed: {', '.join(dict.fromkeys(failed))}.")
     if not printer.as_json:
-        result = replace(result, tables=readable_differences(result))
+        result = replace(result, tables=readable_differences(result, mean="{} "))
         # The notes name those of the tested rows, with the reasons.
         for table in result.tables.values():
             table.pop("left out", None)

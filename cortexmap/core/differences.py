@@ -7,8 +7,11 @@ from .result import Result
 from .types import Table
 
 
-def readable_differences(result: Result) -> dict[str, Table]:
-    """Tables of text by their captions: the chosen measures, then those that are only described."""
+def readable_differences(result: Result, *, mean: str = "mean of {}") -> dict[str, Table]:
+    """Tables of text by their captions: the chosen measures, then those that are only described.
+
+    `mean` makes a group's name a heading, which must differ from those of the other columns.
+    """
     table, groups = result.tables["differences"], result.settings["groups"]
     if "role" not in table:
         # As the first release stored it.
@@ -23,8 +26,8 @@ def readable_differences(result: Result) -> dict[str, Table]:
     columns = {
         "sheet": table["sheet"],
         "measure": [f"{table['measure'][row]}{units[row]}" for row in rows],
-        f"mean of {groups['names'][0]}": text["first"],
-        f"mean of {groups['names'][1]}": text["second"],
+        mean.format(groups["names"][0]): text["first"],
+        mean.format(groups["names"][1]): text["second"],
         "n": [f"{table['n_first'][row]}, {table['n_second'][row]}" for row in rows],
         "change": text["difference"],
         "95% interval": [f"{low[row]} to {high[row]}" if low[row] else "" for row in rows],

@@ -8,7 +8,7 @@ from scipy import stats
 
 from cortexmap import compare_groups, write_report
 from cortexmap.core import CortexmapError, Measure, Result, UsageError
-from cortexmap.measures.two_samples import Difference
+from cortexmap.measures.two_samples import Difference, Scale
 
 
 def analysis(file=None, sheet="cortex", kind="v1", unit="mm", seed=None, **values):
@@ -39,13 +39,26 @@ def test_the_false_rate_holds_for_any_spreads_and_for_skewed_values(n, m):
     a, b = rng.normal(size=(20_000, n)), rng.normal(size=(20_000, m))
     for first, second in (a, b), (4 * a, b), (a, 4 * b), (np.exp(a), np.exp(b)):
         difference = Difference.unpaired(first, second)
-        assert np.mean(np.abs(difference.value) > difference.margin(0.01)) < 0.012
+        assert np.mean(difference.excludes_zero(0.01)) < 0.012
 
 
-def test_beside_a_constant_group_the_test_is_students():
-    values = np.array([2.0, 2.9, 2.4, 3.3])
-    expected = stats.ttest_1samp(values, 1).pvalue
-    assert Difference.unpaired(np.ones(9), values).p() == pytest.approx(expected)
+def test_a_skewed_and_more_variable_group_is_not_called_lower():
+    a, b = np.random.default_rng(0).lognormal(0, 0.5, (2, 10_000, 30))
+    first, second = a + 2 * np.exp(0.125), 3 * b[:, :8]
+    assert np.mean(stats.ttest_ind(first, second, axis=1, equal_var=False).pvalue < 0.05) > 0.07
+    for scale, sign in (Scale(least=0), 1), (Scale(most=0), -1):
+        difference = Difference.unpaired(sign * first, sign * second, scale)
+        assert np.mean(difference.excludes_zero()) < 0.055
+
+
+def test_paired_counts_hold_the_false_rate():
+    counts = np.random.default_rng(0).poisson(1, (2, 40_000, 4))
+    assert np.mean(Difference.paired(*counts, Scale(is_count=True)).excludes_zero(0.017)) < 0.017
+
+
+def test_pairs_that_vary_alike_get_students_test():
+    before, after = np.array([[2.0, 2.9, 2.4, 3.3], [3.9, 3.4, 3.0, 4.3]])
+    assert Difference.paired(before, after).p() == pytest.approx(stats.ttest_rel(before, after)[1])
 
 
 @given(st.integers(0, 999), st.integers(2, 8), st.floats(0, 4), st.booleans())
@@ -65,8 +78,10 @@ def test_a_change_in_every_animal_is_found_by_pairing():
     pre, post = group("pre", before), group("post", 1.1 * before)[::-1]
     assert row(compare_groups(pre, post))["p"] > 0.3
     result, student = compare_groups(pre, post, paired=True), stats.ttest_rel(1.1 * before, before)
-    assert row(result)[["low", "high"]].tolist() == pytest.approx(student.confidence_interval())
-    assert row(result)["p"] == pytest.approx(student.pvalue)
+    assert row(result)[["low", "high"]].tolist() == pytest.approx(
+        student.confidence_interval(), rel=0.01
+    )
+    assert row(result)["p"] == pytest.approx(student.pvalue, rel=0.3)
     assert "1 differs between pre (n = 6) and post (n = 6)" in result.settings["findings"][0]
 
 

@@ -99,10 +99,11 @@ def _method(tested: Sequence[Row], paired: bool, were_chosen: bool) -> str:
     )
     names = ", ".join(dict.fromkeys(row.name for row in tested)) or "none"
     return (
-        f"Groups were compared with each animal or seed counted once, by {test}. The tested "
-        f"measures were {'chosen by name' if were_chosen else 'the primary ones'} ({names}). Their "
-        f"p-values and 95% intervals have Bonferroni's correction for {len(tested)} tests. Any "
-        "other measure was described, with an uncorrected interval."
+        f"Each animal or seed counted once. The groups were compared by {test}, widened toward "
+        "any skewness of the difference by the Cornish-Fisher expansion. The tested measures were "
+        f"{'chosen by name' if were_chosen else 'the primary ones'} ({names}). Their p-values and "
+        f"95% intervals have Bonferroni's correction for {len(tested)} tests. Any other measure "
+        "was described, with an uncorrected interval."
     )
 
 

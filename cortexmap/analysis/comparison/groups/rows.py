@@ -9,7 +9,7 @@ import numpy as np
 
 from ....core import Array, CortexmapError, Measure, UsageError, wrapped
 from ....core.display import listing
-from ....measures.two_samples import ALPHA, ROUNDING_VARIANCE, Difference
+from ....measures.two_samples import ALPHA, Difference, Scale
 from .members import Member
 
 PRIMARY = {
@@ -28,6 +28,10 @@ PRIMARY = {
 """By the kind of result, what is tested unless the user chooses."""
 _DIRECTIONS = ("band_direction",)
 """The endings of measures that repeat every 180°."""
+_AT_MOST_ONE = ("accuracy", "correlation", "share", "similarity", "smoothness", "circular_variance")
+"""The endings of measures that cannot exceed 1."""
+_SIGNED = ("correlation", "similarity", "smoothness", *_DIRECTIONS)
+"""The endings of measures that are not bounded by 0, even where all values are positive."""
 COLUMNS = (
     *("sheet", "measure", "first", "second", "difference", "low", "high", "p"),
     *("n_first", "n_second", "unit", "role", "left_out"),
@@ -66,18 +70,16 @@ class Row:
         """None if there is no scatter to judge it by."""
         if min(sample.size for sample in self.samples) < 2:
             return None
-        found = _measures([*self.members[0], *self.members[1]], self.name)
-        is_count = all(isinstance(measure.value, int | np.integer) for measure in found)
         test = Difference.paired if self.paired else Difference.unpaired
-        difference = test(*self.samples, least_variance=ROUNDING_VARIANCE * is_count)
+        difference = test(self.samples[0], self.samples[1], self._scale())
         return difference if difference.margin() > 1e-10 * np.abs(self.means).max() else None
 
     def interval(self, tests: int) -> tuple[float, float]:
         """Those of the tested rows hold all together, so that they agree with the corrected p."""
         if self.difference is None:
             return np.nan, np.nan
-        margin = self.difference.margin(ALPHA / (tests if self.is_chosen else 1))
-        return self.difference.value - margin, self.difference.value + margin
+        low, high = self.difference.interval(ALPHA / (tests if self.is_chosen else 1))
+        return float(low), float(high)
 
     def p(self, tests: int) -> float:
         return float(self.difference.p(tests)) if self.is_chosen and self.difference else np.nan
@@ -116,6 +118,15 @@ class Row:
             f"{self.sheet}: {self.name} leaves out {listing(names)}, as {reason}."
             for reason, names in reasons.items()
         ]
+
+    def _scale(self) -> Scale:
+        found = _measures([*self.members[0], *self.members[1]], self.name)
+        name, values = self.name.split(":")[0], np.concatenate(self.samples)
+        return Scale(
+            is_count=all(isinstance(measure.value, int | np.integer) for measure in found),
+            least=0 if values.min() >= 0 and not name.endswith(_SIGNED) else -np.inf,
+            most=1 if values.max() <= 1 and name.endswith(_AT_MOST_ONE) else np.inf,
+        )
 
     def _left_out(self) -> list[Member]:
         every = zip([*self.members[0], *self.members[1]], np.concatenate(self.values), strict=True)
