@@ -38,6 +38,8 @@ class MapView:
     selectivity: Preview | None = None
     flat_scale: float = 1.0
     """On a flattened surface, the length of cortex in one length of the map, on average."""
+    color_range: Array | None = None
+    """Values that the colors must span, if not the map's own."""
 
 
 def map_panel(view: MapView, side: float = 2.25, *, starts_row: bool = False) -> Panel:
@@ -93,7 +95,8 @@ def _draw_field(
     place: Place, view: MapView, box: tuple[float, float, float, float], transform: Transform
 ) -> None:
     preview = view.preview
-    colors, low, high = _colors(view.name, preview.known)
+    spanned = preview.known if view.color_range is None else view.color_range
+    colors, low, high = _colors(view.name, spanned)
     # Where gray is a value, the outside needs a hue.
     outside = "#d7e6f2" if colors.name == "gray" else _NO_UNIT
     style: dict[str, Any] = {"cmap": colors.with_extremes(bad=outside), "vmin": low, "vmax": high}

@@ -259,6 +259,8 @@ def _unanalyzed(received: Received) -> list[Section]:
             previews = {key: Preview.of(sheet, values) for key, values in features.fields.items()}
             drawn = Result(kind="map", length_unit=sheet.length_unit, maps=previews)
             caption = "For its measures, pipe the map through cortexmap analyze v1."
+            if all(key.startswith("difference_") for key in previews):
+                caption = "The second map minus the first."
             blocks.append(Picture(name, result_panels([drawn]), caption))
             blocks += development(name, features)
         sections.append(Section(f"Map: {name}", blocks))

@@ -110,11 +110,15 @@ def _recordings(result: Result) -> Section:
     titles = first, f"{second}{', aligned' * settings['align']}", "difference"
     marks = _pinwheel_marks(result)
     panels = []
-    for number, view in enumerate(views_of(result)[: 3 * _MAX_FIELDS]):
+    views = views_of(result)[: 3 * _MAX_FIELDS]
+    for number, view in enumerate(views):
         field, column = view.name.removeprefix("difference_"), number % 3
         scale = " (log₂)" * (view.title.endswith("(log₂)"))
         title = f"{titles[column]}: {map_title(field)}{scale}"
         view = replace(view, title=title, marks=marks[column] if field == "orientation" else {})
+        if column < 2:
+            both = [one.preview.known for one in views[number - column :][:2]]
+            view = replace(view, color_range=np.concatenate(both))
         panels.append(map_panel(view, _SIDE, starts_row=column == 0))
     caption = "The second map is shown at the first's units. The difference is second minus first."
     if any(marks):
