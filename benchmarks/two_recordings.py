@@ -2,8 +2,7 @@
 
 python benchmarks/two_recordings.py [PART ...] [--seed N] [--pairs 200] [--half set|held-out]
 
-The method was set on the first half of the families. Of the second half, only the pooled tiles
-led to a change, and so did the networks.
+The method was set on the families in `SET`, and on untrained networks of other seeds.
 """
 
 import argparse
@@ -104,12 +103,12 @@ def oblique_stripes(rng):
     return np.sign(np.fft.ifft2(power**0.5 * white(rng, power.shape)).real[:SIZE, :SIZE])
 
 
-def tiled(sigma):
+def tiled(sigma, edges="reflect"):
     """A convolution's 8 x 8 channels at 8 x 8 places, with an effect of the place itself."""
     by_place = np.kron(blurred(np.random.default_rng(0), 8, 1), np.ones((8, 8)))
 
     def source(rng):
-        channels = ndimage.gaussian_filter(white(rng, (8, 8)), sigma)
+        channels = ndimage.gaussian_filter(white(rng, (8, 8)), sigma, mode=edges)
         return np.tile(channels / channels.std(), (8, 8)) + by_place + 0.3 * white(rng, (64, 64))
 
     return grids(source, tiling="place 8, channel 8, place 8, channel 8")
@@ -119,6 +118,15 @@ def stacked(rng):
     """Four layers of 16 x 16 that resemble each other, each with a bias that all maps share."""
     common = blurred(rng, 16, 2)
     return np.vstack([common + blurred(rng, 16, 2) + 1j**layer for layer in range(4)])
+
+
+def shifted_stack(rng):
+    """Each layer is the last one moved by two rows, and pooled again with more input."""
+    layers = [np.zeros((16, 16))]
+    for _ in range(4):
+        summed = np.roll(layers[-1], 2, axis=0) + white(rng, (16, 16))
+        layers.append(ndimage.gaussian_filter(summed, 3, mode="constant"))
+    return np.vstack(layers[1:])
 
 
 @cache
@@ -143,6 +151,8 @@ SET = {
     "500 cells, the same in both": cells(ring(spacing=32), 500),
     "t maps with 2 patches": grids(patches(2)),
     "tiled layer": tiled(0),
+    "pooled tiled layer": tiled(1.5),
+    "oblique binary stripes": grids(oblique_stripes),
 }
 HELD_OUT = {
     "narrow ring, 4%": grids(ring(0.04)),
@@ -150,11 +160,12 @@ HELD_OUT = {
     "ring with a shared bias": grids(ring(), shared=lambda _: lambda values: values + 0.7),
     "band-passed noise, vignetted": grids(smooth(band_passed, 2, 6), shared=vignetted),
     "1/f³ noise, real": grids(lambda rng: smooth(power_law, 3)(rng).real),
-    "oblique binary stripes": grids(oblique_stripes),
+    "binary stripes of any direction": grids(lambda rng: np.sign(ring(0.05)(rng).real)),
     "t maps with 6 patches, masked": grids(patches(6, 0.5), mask=window),
     "1,000 cells, others in each": cells(ring(0.2, 24), 1000, same=False),
     "200 salt-and-pepper cells": cells(ring(), 200, noise=100),
-    "pooled tiled layer": tiled(1.5),
+    "pooled tiles with fading edges": tiled(2, "constant"),
+    "stacked, shifted and pooled": grids(shifted_stack, seams=(15.5, 31.5, 47.5)),
     "stacked layers": grids(stacked, seams=(15.5, 31.5, 47.5)),
     "swindale, other seeds": simulated("swindale"),
 }
@@ -175,10 +186,10 @@ def unrelated(families, rng_of, count, align=False) -> Iterator[list]:
         yield summary(name, [result.measures["map_similarity"] for result in pairs])
 
 
-def networks(count) -> Iterator[list]:
+def networks(rng, count) -> Iterator[list]:
     """Untrained LLCNNs of other seeds share their layout, their pooling and their stimuli."""
     maps = []
-    for seed in range(count):
+    for seed in rng.integers(10**6, size=count).tolist():
         network = cortexmap.load_network(None, untrained=True, seed=seed)
         shown = gratings(network.input_size, frequencies=2, phases=2, color=False)
         layers = cortexmap.record_responses(network, shown)
@@ -236,7 +247,7 @@ def ceilings(rng, count) -> Iterator[list]:
             ]
             result = compare_maps(*sessions)
             found, clean = result.measures, result.measures["noise_free_correlation"]
-            changed = "differ more than" in result.settings["findings"][0]
+            changed = "maps differ by" in result.settings["findings"][0]
             rows.append(
                 [
                     found["map_similarity"].value,
@@ -271,7 +282,7 @@ def main() -> None:
     tables = {
         "unrelated": (["unrelated", *header], unrelated(families, rng_of, count)),
         "aligned": (["aligned", *header], unrelated(families, rng_of, count // 5, True)),
-        "networks": (["other seeds", *header], networks(options.networks)),
+        "networks": (["other seeds", *header], networks(rng_of("networks"), options.networks)),
         "related": (
             ["true correlation", "aligned", "pairs", "found", "median error"],
             related(rng_of("related"), count // 2),

@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from cortexmap import FeatureMap, Responses, Sheet, compare_maps, write_report
 from cortexmap.core import CortexmapError, Result, UsageError
-from cortexmap.measures.agreement import alignment, similarity
+from cortexmap.measures.agreement import alignment, channels, similarity, unrelated
 
 SIZE = 64
 
@@ -81,6 +81,50 @@ def test_a_shared_bias_or_layout_is_chance(rng):
         assert found.chance == pytest.approx(found.value, abs=0.06)
 
 
+@pytest.mark.parametrize("edges", ["reflect", "constant", "wrap"])
+def test_pooled_channels_count_by_their_few_independent_parts(rng, edges):
+    sheet = Sheet.grid((16, 8), seams=(7.5,))
+
+    def stack():
+        layer = ndimage.gaussian_filter(rng.normal(size=(8, 8)), 1.5, mode=edges)
+        return np.vstack([layer, layer[::-1]]) - layer.mean()
+
+    def p(first, second):
+        sums = channels.with_signs_flipped(sheet, first, second, 100, rng)
+        return np.mean(sums >= abs(np.vdot(first, second)), axis=1).max()
+
+    assert sum(p(stack(), stack()) < 0.05 for _ in range(100)) <= 8
+    assert sum(p(one, one + 0.2 * stack()) < 0.05 for one in [stack() for _ in range(10)]) >= 9
+
+
+def test_stripes_are_allowed_for_at_the_turn_where_they_meet():
+    stripes = np.sin(np.arange(32) * np.ones((32, 1)))
+    firsts = np.array([stripes, ndimage.rotate(stripes, 30, reshape=False)])
+    along, across = unrelated._spectrum(stripes, np.ones((32, 32), bool), firsts)[1]
+    assert along > 1.2 * across
+
+
+def test_a_surfaces_vertices_count_by_their_areas(rng):
+    x, y = rng.uniform(0, 50, (2, 400))
+    areas, first = np.where(x < 25, 0.1, 3) * (y < 48), rng.normal(size=400)
+    second = np.where(x < 25, -first, first) + rng.normal(size=400) + x / 20
+    sheet = Sheet.scattered(x, y, areas=areas)
+    found = alike(*(FeatureMap(sheet, {"t:faces": one}) for one in (first, second)))
+    moments = np.cov(first, second, aweights=areas)
+    assert found.value == pytest.approx(moments[0, 1] / np.sqrt(moments.diagonal().prod()))
+    assert found.p < 0.05 and found.chance == pytest.approx(0, abs=1e-9)
+
+
+def test_opposite_directions_are_unlike(polar):
+    first, second = (
+        FeatureMap(Sheet.grid(polar.shape), {"direction": np.angle(one, deg=True) % 360})
+        for one in (polar, -polar * np.exp(0.1j))
+    )
+    found = compare_maps(first, second).measures
+    assert found["map_similarity"].value == pytest.approx(-np.cos(0.1), abs=1e-5)
+    assert found["median_difference"].value == pytest.approx(180 - np.degrees(0.1), abs=0.01)
+
+
 def test_pinwheels_are_followed(rng):
     whole = ring_map(rng, SIZE + 2, 16).polar
     result = compare_maps(on_grid(whole[1:-1, 2:]), on_grid(whole[2:, :-2], origin="upper"))
@@ -150,7 +194,7 @@ def test_trials_give_the_ceiling(polar, rng, kept):
     true = abs(np.corrcoef(polar.ravel(), later.ravel())[0, 1])
     assert result.measures["noise_free_correlation"].value == pytest.approx(true, abs=0.04)
     assert ceiling < 0.85 and (abs(ceiling - found) < 0.03) == (kept == 1)
-    assert ("differ more than" in result.settings["findings"][0]) == (kept < 1)
+    assert ("maps differ by" in result.settings["findings"][0]) == (kept < 1)
     assert compare_maps(first, later).measures["similarity_ceiling"].value is None
 
 
@@ -196,6 +240,14 @@ def test_fields_that_do_not_meet_are_explained(polar):
         compare_maps(polar, polar, fields=["color"])
     words = FeatureMap(Sheet.grid(polar.shape), {"t:words": -polar.real})
     assert alike(on_grid(polar.real), words).value == pytest.approx(-1)
+
+
+def test_two_t_maps_are_drawn_on_one_scale(polar, tmp_path):
+    first = 2.5 * polar.real / np.abs(polar.real).max()
+    write_report(
+        compare_maps(on_grid(first), on_grid(3 * first)), tmp_path / "t.html", figures=tmp_path
+    )
+    assert next(tmp_path.glob("*.svg")).read_text().count(">7.5<") == 2
 
 
 def test_the_report_has_both_maps_and_their_difference(polar, rng, tmp_path):

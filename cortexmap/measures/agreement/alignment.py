@@ -53,9 +53,9 @@ class Search:
     def judge(self, rng: np.random.Generator) -> Verdict:
         """Each unrelated map gets the whole search too."""
 
-        def score(images: Array) -> tuple[Array, Array]:
-            found = np.array([self._best(image)[:2] for image in images])
-            return found[:, 0], found[:, 1]
+        def score(images: Array) -> tuple[Array, Array, Array]:
+            evidence, found, turns = np.transpose([self._best(image)[:3] for image in images])
+            return evidence, found, turns.astype(int)
 
         return judge(self._turned, self.second, score, rng, draws=DRAWS)
 
@@ -72,7 +72,7 @@ class Search:
         x, y = rasters[0].to_positions(rows, columns)
 
         def moved(step: Array) -> Motion:
-            turned = turn + step[2] / abs(self._center)
+            turned = self.turns[turn] + step[2] / abs(self._center)
             return Motion(shift + complex(*step[:2]) * self.pixel, turned, center)
 
         def misfit(step: Array) -> float:
@@ -108,8 +108,8 @@ class Search:
         inside = weight >= 0.5
         return np.where(inside, read, 0).astype(image.dtype), inside, complex(left, top)
 
-    def _best(self, image: Array) -> tuple[float, float, float, complex]:
-        """The evidence and the correlation at the best motion, its turn, and its shift."""
+    def _best(self, image: Array) -> tuple[float, float, int, complex]:
+        """The evidence and the correlation at the best motion, its turn's index and its shift."""
         sums = fft.ifft2(self._spectra * fft.fft2(image, self._shape), overwrite_x=True).real
         turn, *shift = np.unravel_index((sums * self._gain + self._ban).argmax(), sums.shape)
         rows, columns = (
@@ -122,7 +122,7 @@ class Search:
         # A shift is known only up to the transform's length. This is the one that overlaps.
         row, column = np.argwhere(both)[both.sum() // 2]
         moved = complex(column - columns[column], row - rows[row]) + self._margin
-        return found * np.sqrt(both.sum()), found, float(self.turns[turn]), moved
+        return found * np.sqrt(both.sum()), found, int(turn), moved
 
 
 def _binned(sheet: Sheet, values: Array, pixel: float) -> Raster:

@@ -1,35 +1,27 @@
 """The similarity of two encoded fields on one sheet, its chance level and its ceiling."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from ...core import Array, Measure, Sheet
-from ...core.layouts import units_by_place
 from ...core.stats import Z_95
 from ..grid.raster import Raster
 from ..grid.rasterize import raster_of
 from ..grid.units import positions_of
 from ..repeats import numbered
 from ..resampling import block_sums, jackknife, spatial_blocks
+from .channels import with_signs_flipped
 from .overlay import layout_parts, part_means
 from .unrelated import Verdict, correlation, image_of, judge, working_pixel
 
 DRAWS = 200, 2000
-MAX_CHANNELS = 4096
-
-
-def similarity(first: Array, second: Array) -> float:
-    """For angles, the mean cosine weighted by both moduli. For real values, Pearson's r."""
-    first, second = _about_zero(first), _about_zero(second)
-    return float(np.vdot(first, second).real / (_size(first, second) or np.nan))
 
 
 @dataclass(frozen=True, eq=False)
 class Agreement:
-    """`first` and `second` are flat, with NaN for no value."""
+    """`first` and `second` are flat, with NaN for no value. Units count by any `Sheet.areas`."""
 
     sheet: Sheet
     first: Array
@@ -38,13 +30,15 @@ class Agreement:
     @cached_property
     def units(self) -> Array:
         """Those that have a value in both."""
-        return np.flatnonzero(np.isfinite(self.first) & np.isfinite(self.second))
+        return np.flatnonzero(
+            np.isfinite(self.first) & np.isfinite(self.second) & (self._areas > 0)
+        )
 
     @property
     def varies(self) -> bool:
         """Whether each map has more than its layout's means."""
         return all(
-            np.abs(self._own(one)).max() > 1e-5 * np.abs(one[self.units]).max()
+            np.abs(self._own(one)).max() > 1e-5 * np.abs(one[self.units] * self._root).max()
             for one in (self.first, self.second)
         )
 
@@ -53,9 +47,8 @@ class Agreement:
 
         A common bias, and the means of a layout's parts, go into chance. Only the rest is tested.
         """
-        whole = [_about_zero(one[self.units]) for one in (self.first, self.second)]
         own = self._own(self.first), self._own(self.second)
-        value, size = similarity(*whole), _size(*whole)
+        value, size = self._similarity(self.first, self.second)
         chance = float(value - np.vdot(*own).real / size)
         rasters = [raster_of(self.sheet, self._on_sheet(one)) for one in own]
         step = int(np.ceil(working_pixel(*rasters) / rasters[0].pixel_size - 0.75))
@@ -66,21 +59,21 @@ class Agreement:
             first, second = (self._evened(one).coarsened(step) for one in own)
         image = image_of(first)
 
-        def score(images: Array) -> tuple[Array, Array]:
+        def score(images: Array) -> tuple[Array, Array, Array]:
             found = correlation(image, images)
-            return np.abs(found), found
+            return np.abs(found), found, np.zeros(found.size, int)
 
         verdict = judge(image[None], second, score, rng, draws=DRAWS)
-        shuffled = self._with_channels_shuffled(own, rng) / size
+        flipped = with_signs_flipped(self.sheet, *map(self._on_sheet, own), DRAWS[1], rng) / size
         reach = max(
-            np.quantile(np.abs(shuffled), 0.95, axis=1).max(),
+            np.quantile(flipped, 0.95, axis=1).max(),
             scale * np.quantile(np.abs(verdict.correlations), 0.95),
             Z_95 * np.linalg.norm((own[0] * own[1].conj()).real) / size,
         )
         # On Fisher's scale, a step counts for more where chance is far from 0.
         value, reach = np.clip([value, reach / max(1 - chance**2, 1e-9)], -1, 1).tolist()
         low, high = (_along_fisher(value, end) for end in (-reach, reach))
-        as_far = np.sum(np.abs(shuffled) >= abs(value - chance) - 1e-6, axis=1).max()
+        as_far = np.sum(flipped >= abs(value - chance) * (1 - 1e-5), axis=1).max()
         p = max(verdict.p, float(as_far + 1) / (DRAWS[1] + 1))
         if search:
             # Refining the best motion added to the real correlation, as it would to the others.
@@ -93,7 +86,7 @@ class Agreement:
 
         Each map's split-half similarity is stepped up to all its trials, as by Spearman and Brown.
         """
-        alike = np.array([similarity(*(one[self.units] for one in two)) for two in halves])
+        alike = np.array([self._similarity(*two)[0] for two in halves])
         if not (alike > 0).all():
             return Measure.withheld("the halves of a recording's trials do not agree")
         return Measure(value=float(np.sqrt(np.prod(2 * alike / (1 + alike)))))
@@ -108,25 +101,15 @@ class Agreement:
             return Measure.withheld("the halves of a recording's trials agree too little")
         return found
 
-    def _with_channels_shuffled(self, own: tuple[Array, Array], rng: np.random.Generator) -> Array:
-        """The sum of products for other orders of a network's channels, and else zeros.
-
-        A convolution repeats in every tile, and a residual network in every stacked layer, so
-        the evidence is only that of the channels. They are shuffled in the first row. In the
-        second they slide, which keeps a pooled sheet smooth.
-        """
-        sums = np.zeros((2, DRAWS[1]))
-        repeats, sides = _repeats(self.sheet)
-        first, second = (np.nan_to_num(self._on_sheet(one)).ravel() for one in own)
-        for units in repeats:
-            products = (first[units].conj().T @ second[units]).real
-            channels = np.broadcast_to(np.arange(len(products)), (DRAWS[1], len(products)))
-            places = np.array(np.unravel_index(channels, sides))
-            signs = rng.choice([-1, 1], (len(sides), DRAWS[1], 1))
-            moved = signs * places + rng.integers(len(products), size=signs.shape)
-            slid = np.ravel_multi_index(tuple(moved), sides, mode="wrap")
-            sums += products[channels, [rng.permuted(channels, axis=1), slid]].sum(axis=2)
-        return sums
+    def _similarity(self, first: Array, second: Array) -> tuple[float, float]:
+        """Pearson's r or, for angles, the mean cosine weighted by both moduli; its divisor."""
+        if np.iscomplexobj(first):
+            first, second = (one[self.units] * self._root for one in (first, second))
+            size = float(np.abs(first) @ np.abs(second))
+        else:
+            first, second = (self._own(one, whole=True) for one in (first, second))
+            size = float(np.linalg.norm(first) * np.linalg.norm(second))
+        return float(np.vdot(first, second).real / (size or np.nan)), size
 
     def _evened(self, own: Array) -> Raster:
         """Without what all stacks share: which layer leads, and what pooling does at its edges."""
@@ -140,11 +123,24 @@ class Agreement:
         strength = np.sqrt(part_means(np.abs(own) ** 2, numbered(parts, inward[0])))
         return raster_of(self.sheet, self._on_sheet(own / np.where(strength, strength, 1)))
 
-    def _own(self, values: Array) -> Array:
-        """At the `units`, less the mean of each part of the layout."""
-        values = values[self.units]
-        own: Array = values - part_means(values, self._parts)
+    def _own(self, values: Array, *, whole: bool = False) -> Array:
+        """At the `units`, less the mean of each part of the layout or of the `whole`, weighted."""
+        values, areas = values[self.units], self._root**2
+        parts = np.zeros_like(self._parts) if whole else self._parts
+        means = part_means(values * areas, parts) / part_means(areas, parts)
+        own: Array = (values - means) * self._root
         return own
+
+    @cached_property
+    def _root(self) -> Array:
+        """A factor for each of the `units` that makes a product of two maps count by area."""
+        areas = self._areas[self.units]
+        root: Array = np.sqrt(areas / areas.mean(dtype=float), dtype=float)
+        return root
+
+    @property
+    def _areas(self) -> Array:
+        return np.ones(self.sheet.size) if self.sheet.areas is None else self.sheet.areas
 
     @cached_property
     def _parts(self) -> Array:
@@ -154,29 +150,6 @@ class Agreement:
         image = np.full(self.sheet.size, np.nan, self.first.dtype)
         image[self.units] = values
         return image.reshape(self.sheet.shape)
-
-
-def _repeats(sheet: Sheet) -> tuple[list[Array], list[int]]:
-    """Sets of units as (repeats, channels), and the sides of the channels' grid."""
-    if sheet.tiling:
-        sides = [int(side) for side in re.findall(r"channel (\d+)", sheet.tiling)]
-        return list(units_by_place(sheet)), sides
-    layers = len(sheet.seams) + 1
-    is_stack = sheet.is_grid and layers > 1 and sheet.shape[0] % layers == 0
-    if not is_stack or sheet.size > layers * MAX_CHANNELS:
-        return [], []
-    return [np.arange(sheet.size).reshape(layers, -1)], [sheet.shape[0] // layers, sheet.shape[1]]
-
-
-def _about_zero(values: Array) -> Array:
-    values = values.astype(np.result_type(values, np.float64))
-    return values if np.iscomplexobj(values) else values - values.mean()
-
-
-def _size(first: Array, second: Array) -> float:
-    if np.iscomplexobj(first):
-        return float(np.abs(first) @ np.abs(second))
-    return float(np.linalg.norm(first) * np.linalg.norm(second))
 
 
 def _smooth_power(coarse: Raster, values: Array) -> float:

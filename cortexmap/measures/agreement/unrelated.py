@@ -69,33 +69,33 @@ def correlation(first: Array, second: Array) -> Array:
 def judge(
     firsts: Array,
     second: Raster,
-    score: Callable[[Array], tuple[Array, Array]],
+    score: Callable[[Array], tuple[Array, Array, Array]],
     rng: np.random.Generator,
     *,
     draws: tuple[int, int],
 ) -> Verdict:
     """`second` against maps like it: between the two numbers of `draws` of each kind.
 
-    `score` takes images like `image_of`, and gives each one's test statistic and its correlation
-    with one of the images in `firsts`.
+    `score` takes images like `image_of`, and gives each one's test statistic, its correlation
+    with one of the images in `firsts`, and that one's index.
     """
-    (statistic,), (real,) = score(image_of(second)[None])
+    (statistic,), (real,), _ = score(image_of(second)[None])
     valid, root = second.weight > 0, np.sqrt(second.weight)
     values = image_of(second) / np.maximum(root, 1)
     envelope = _envelope(values, valid, ENVELOPE * np.sqrt(second.support.sum()))
-    amplitude, gain = _spectrum(values / envelope, valid, firsts)
+    amplitude, gains = _spectrum(values / envelope, valid, firsts)
     verdicts = []
-    for batches, strength, factor in (
-        (_scrambled(values, amplitude, rng), envelope * root, gain),
-        (_moved(values, valid, rng), root, 1),
+    for batches, strength, factors in (
+        (_scrambled(values, amplitude, rng), envelope * root, gains),
+        (_moved(values, valid, rng), root, np.ones_like(gains)),
     ):
         beaten, found = 0, np.empty(0)
         while found.size < draws[0] or (beaten < ENOUGH and found.size < draws[1]):
             images = next(batches) * strength
             means = np.einsum("nyx,yx->n", images, root) / second.weight.sum()
-            statistics, correlations = score(images - np.multiply.outer(means, root))
-            beaten += int(np.sum(factor * statistics >= statistic - 1e-6 * abs(statistic)))
-            found = np.append(found, factor * correlations)
+            statistics, correlations, met = score(images - np.multiply.outer(means, root))
+            beaten += int(np.sum(factors[met] * statistics >= statistic - 1e-6 * abs(statistic)))
+            found = np.append(found, factors.mean() * correlations)
         verdicts.append(Verdict(real, (beaten + 1) / (found.size + 1), found))
     widest = max(verdicts, key=lambda one: float(np.mean(one.correlations**2)))
     return replace(widest, p=max(one.p for one in verdicts))
@@ -108,25 +108,26 @@ def _envelope(values: Array, valid: Array, sigma: float) -> Array:
     return np.where(valid, np.exp(local_mean(logs, sigma)), 1).astype(np.float32)
 
 
-def _spectrum(pattern: Array, valid: Array, firsts: Array) -> tuple[Array, float]:
-    """The pattern's amplitudes, and a factor for the correlations of such noise with `firsts`.
+def _spectrum(pattern: Array, valid: Array, firsts: Array) -> tuple[Array, Array]:
+    """The pattern's amplitudes, and factors for the correlations of such noise with `firsts`.
 
-    Edges and masks blur a spectrum, so noise made from it agrees too little by chance. The factor
-    restores the variance that an unbiased autocorrelation gives.
+    Edges and masks blur a spectrum, so noise made from it agrees too little by chance. A factor
+    restores the variance that an unbiased autocorrelation gives. Each turn of the first map needs
+    its own: stripes meet at one turn alone, and there over long distances.
     """
     shape = [2 * fft.next_fast_len(side) for side in pattern.shape]
     power, of_mask, of_firsts = (
         np.abs(fft.fft2(one, shape)) ** 2.0 for one in (pattern, valid, firsts)
     )
-    products, pairs, others = (fft.ifft2(one) for one in (power, of_mask, of_firsts.mean(axis=0)))
+    products, pairs, others = (fft.ifft2(one) for one in (power, of_mask, of_firsts))
     terms = (products * others.conj()).real
     shares = np.maximum(pairs.real / valid.sum(), FEWEST_PAIRS)
-    ratio = np.sum(terms / shares) / (terms.sum() or 1)
+    ratios = np.sum(terms / shares, axis=(1, 2)) / np.maximum(terms.sum(axis=(1, 2)), 1e-30)
     if np.iscomplexobj(pattern):
         # Around a strong bias, angles vary along one axis, and two such maps can share theirs.
         one, other = (np.sum(z**2) / (np.vdot(z, z).real or 1) for z in (pattern, firsts))
-        ratio *= 1 + max((one * other.conj()).real, 0)
-    return np.sqrt(power * power.size).astype(np.float32), float(np.sqrt(max(ratio, 1)))
+        ratios *= 1 + max((one * other.conj()).real, 0)
+    return np.sqrt(power * power.size).astype(np.float32), np.sqrt(np.maximum(ratios, 1))
 
 
 def _scrambled(pattern: Array, amplitude: Array, rng: np.random.Generator) -> Iterator[Array]:

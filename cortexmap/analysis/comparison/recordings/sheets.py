@@ -75,7 +75,7 @@ def compare_sheets(
         settings["center"] = [motion.center.real, motion.center.imag]
     result.settings = {
         "seed": seed,
-        "similarity": settings | {"method": method_of(result, lead, align)},
+        "similarity": settings | {"method": method_of(result, sheet, lead, align)},
         **result.settings,
         "findings": findings_of(result, list(shared), align),
     }

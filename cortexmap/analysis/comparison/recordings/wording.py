@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ....core import Measure, Result, kind_of
+from ....core import Measure, Result, Sheet, kind_of
 from ....core.fields import T_MAP
 from ....measures.agreement.alignment import MAX_TURN, MIN_OVERLAP
 from ....measures.two_samples import ALPHA
@@ -54,14 +54,14 @@ def _verdict(name: str, measures: dict[str, Measure], aligned: bool) -> str:
     ceiling, clean = measures["similarity_ceiling"], measures["noise_free_correlation"]
     if ceiling.value is None or clean.high is None:
         return sentence
-    change = "more than" if clean.high < UNCHANGED else "by no more than"
+    change = "differ" if clean.high < UNCHANGED else "are not shown to differ"
     return (
-        f"{sentence} The trials allow {ceiling.value:.2f}, and the maps differ {change} their "
-        f"noise can explain: without it they would correlate by {clean}."
+        f"{sentence} The trials allow {ceiling.value:.2f}, and the maps {change} by more than "
+        f"their noise: without it they would correlate by {clean}."
     )
 
 
-def method_of(result: Result, lead: str, aligned: bool) -> str:
+def method_of(result: Result, sheet: Sheet, lead: str, aligned: bool) -> str:
     what = (
         "the mean cosine of their difference in angle (doubled for orientation), weighted by the "
         "product of their selectivities where known"
@@ -73,6 +73,13 @@ def method_of(result: Result, lead: str, aligned: bool) -> str:
         "chance level and p come from two kinds of unrelated map, of which the stricter counts: "
         "noise with the second map's autocorrelation, and that map shifted, turned and mirrored."
     ]
+    if sheet.areas is not None:
+        sentences.append("Each vertex counted by its area.")
+    if sheet.tiling or sheet.seams:
+        sentences.append(
+            "The maps also had to beat random signs for the waves on the grid of channels, with "
+            "its repeats in tiles and layers counted once."
+        )
     if aligned:
         sentences.append(
             f"The maps were aligned over turns of up to {MAX_TURN}° and all shifts that keep "
