@@ -237,3 +237,12 @@ def test_more_than_a_format_holds_is_refused(tmp_path, monkeypatch, limit, name)
     with pytest.raises(cortexmap.CortexmapError, match=r"\.npz"):
         cortexmap.export([worded(one=ROWS), worded(one=ROWS)], tmp_path / name)
     assert not list(tmp_path.iterdir())
+
+
+def test_no_sheet_takes_the_name_of_another_or_of_a_file(tmp_path):
+    names = ["about.json.h5", "measures.csv.h5", "b/a.h5", "b/a.npy", "b_a_2.h5"]
+    features = FeatureMap(Sheet.grid((2, 2)), {"color": np.eye(2)})
+    results = [Result(kind="custom", file=name, features=features) for name in names]
+    folder = cortexmap.export(results, tmp_path / "out")
+    assert len(json.loads((folder / "about.json").read_text())["parts"]) == 5
+    assert len(list(folder.glob("*/color.csv"))) == 5

@@ -19,6 +19,7 @@ from ...core.types import Progress, no_progress
 from ...io import DataFile, PathLike
 from ...io.contents import storable
 from ...io.exporting import Part
+from ...io.exporting.parts import Names
 from ...io.reading import files_behind
 from ...io.records import describe_error
 from ..batteries import BATTERIES, analyze_as_suited
@@ -216,15 +217,14 @@ def _names(places: Sequence[_Place]) -> list[str]:
     paths = {place.file.path for place in places if place.file}
     stems = Counter(path.stem for path in paths)
     sheets = {place.sheet for place in places}
-    names, seen = [], Counter[str]()
+    names, free = [], Names(str, {})
     for place in places:
         words = [place.sheet * (len(sheets) > 1), place.other and f"with_{place.other}"]
         if place.file and (len(paths) > 1 or not words[0]):
             path = place.file.path
             words = [path.parent.name * (stems[path.stem] > 1), path.stem, *words]
         name = storable("_".join(filter(None, words))) or "sheet"
-        seen[name] += 1
-        names.append(name if seen[name] == 1 else f"{name}_{seen[name]}")
+        names.append(free(name))
     return names
 
 

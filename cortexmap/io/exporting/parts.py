@@ -77,8 +77,8 @@ def as_identifier(name: str) -> str:
 
 
 def as_file_name(name: str) -> str:
-    """One that every system allows, and that stays inside its folder."""
-    word = re.sub(r"[^\w.+=-]+", "_", name).strip("._")[:56]
+    """One that every system allows, that stays inside its folder, and is no table's file."""
+    word = re.sub(r"(?i)[^\w.+=-]+|\.(?=csv|json)", "_", name).strip("._")[:56]
     is_device = re.fullmatch(_WINDOWS_DEVICES, word.lower().partition(".")[0])
     return f"x{word}" if is_device or not word else word
 
