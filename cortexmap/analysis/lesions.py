@@ -252,7 +252,7 @@ def _summarize(
     }
     effects = {words: result.measures[f"{key}_effect"].value for key, words in scopes.items()}
     parts = [
-        f"{-100 * value:+.1f} {words}" for words, value in effects.items() if value is not None
+        f"{-100 * value:+z.1f} {words}" for words, value in effects.items() if value is not None
     ]
     result.settings["findings"] = [
         f"Accuracy is {intact.mean():.1%}. Against random sets, silencing a patch changes it by "

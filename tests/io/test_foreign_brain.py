@@ -152,7 +152,7 @@ def test_mistakes_with_volumes_are_named(tmp_path):
         nibabel.Nifti1Image(volume, np.eye(4) + np.diag([0.5, 0, 0], 1)), tmp_path / "b.nii"
     )
     nibabel.save(nibabel.Nifti1Image(0 * volume, np.eye(4)), tmp_path / "c.nii")
-    for file, message in ("b.nii", "not rectangles"), ("c.nii", "valid|a value"):
+    for file, message in ("b.nii", "not rectangles"), ("c.nii", "no value that is finite"):
         with pytest.raises(CortexmapError, match=message):
             cortexmap.analyze_it(imported(tmp_path / file, slice="k=1", kind="t"))
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import combinations
+from typing import SupportsFloat
 
 import numpy as np
 
@@ -134,7 +135,7 @@ def layout_of(
         layout.curves[key] = np.interp(distances, x, y) if known.any() else distances * np.nan
         regions = tissue.regions(_highest(tissue, values, shares[key]), least_area)[0]
         layout.patches.extend((key, region) for region in regions)
-        found = {
+        found: dict[str, SupportsFloat] = {
             "half_distance": halving_distance(x[1:], y[1:], 0),
             "patch_density": 1000 * len(regions) / tissue.area if shares[key] else np.nan,
             "patch_area": np.mean([one.area for one in regions] or np.nan),
