@@ -7,6 +7,7 @@ from textwrap import shorten
 
 _MAX_NAMES = 12
 _MAX_LINE = 160
+_ACRONYMS = {"od": "OD", "sf": "SF", "tdann": "TDANN", "fdr": "FDR", "morans": "Moran's", "i": "I"}
 
 
 def format_number(value: float) -> str:
@@ -14,6 +15,13 @@ def format_number(value: float) -> str:
     if isinstance(value, int) or 999.5 <= abs(value) < 1e9:
         return f"{value:,.0f}"
     return f"{value + 0:.3g}"
+
+
+def words(name: str) -> str:
+    """A measure's or a column's name for reading. What follows a colon is the user's label."""
+    ours, colon, label = name.partition(":")
+    text = " ".join(_ACRONYMS.get(word, word) for word in ours.split("_"))
+    return f"{text}: {label}" if colon else text
 
 
 def listing(names: Iterable[object]) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from ..core import CortexmapError, Record, Result
-from ..core.result import FIXED_MEASURES
+from ..core.result import FIXED_MEASURES, SUMMARIES
 from ..io import DataFile, PathLike
 from ..io.contents import storable
 from ..io.paths import paths_in
@@ -19,7 +19,6 @@ from .document import words
 
 Reportable = Result | Record | PathLike | Iterable["Reportable"]
 
-_SUMMARIES = ("brain", "comparison", "fit", "groups", "similarity", "claims", "figure")
 _NAMING_FILES = ("file", "source", "notes", "message", "sheet", "settings")
 
 
@@ -78,7 +77,7 @@ class Received:
     @property
     def analyses(self) -> list[Result]:
         """The results that describe one sheet or network."""
-        return [result for result in self.results if result.kind not in _SUMMARIES]
+        return [result for result in self.results if result.kind not in SUMMARIES]
 
 
 def _names_data(record: Record) -> bool:
@@ -132,20 +131,6 @@ def _flattened(item: object, inputs: list[PathLike]) -> Iterator[Record]:
             f"A report is made of results, not of a {type(item).__name__}. Analyze the data "
             "first, as with `analyze_v1()`."
         )
-
-
-def split_panel(result: Result, key: str) -> tuple[str, str]:
-    """In a figure or a comparison, ``A|orientation`` belongs to the panel ``A``.
-
-    Anywhere else, and after ``t:``, a bar is part of the user's label.
-    """
-    if result.kind not in _SUMMARIES or key.startswith("t:"):
-        return "", key
-    if "|t:" in key:
-        panel, _, label = key.partition("|t:")
-        return panel, f"t:{label}"
-    panel, _, name = key.rpartition("|")
-    return panel, name
 
 
 def labels_of(results: Sequence[Result]) -> list[str]:

@@ -12,13 +12,13 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, MultipleLocator
 
 from ..core import Result, Table
+from ..core.result import split_panel
 from .canvas import ACCENT, GRAY, PALETTE, WIDTH, Panel, Place
 from .contents import (
     by_model,
     measured_names,
     parameters_of,
     setting_of,
-    split_panel,
     swept_in,
     units_of,
 )

@@ -8,11 +8,11 @@ import numpy as np
 
 from ..core import Table
 from ..core.display import format_number
+from ..core.display import words as words
 from .canvas import Panel
 
 MAX_ROWS = 60
 WARNINGS = "Warnings"
-_ACRONYMS = {"od": "OD", "sf": "SF", "tdann": "TDANN", "fdr": "FDR", "morans": "Moran's", "i": "I"}
 
 
 @dataclass(frozen=True)
@@ -88,13 +88,6 @@ class Document:
     def pictures(self) -> Iterator[Picture]:
         for section in self.sections:
             yield from (block for block in section.blocks if isinstance(block, Picture))
-
-
-def words(name: str) -> str:
-    """A measure's or a column's name for reading. What follows a colon is the user's label."""
-    ours, colon, label = name.partition(":")
-    text = " ".join(_ACRONYMS.get(word, word) for word in ours.split("_"))
-    return f"{text}: {label}" if colon else text
 
 
 def cell(value: Any) -> str:

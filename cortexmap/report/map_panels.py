@@ -12,8 +12,8 @@ from matplotlib.colors import Colormap, ListedColormap
 from matplotlib.transforms import Affine2D, Bbox, Transform, TransformedBbox
 
 from ..core import Array, FeatureMap, FieldKind, Preview, Result, Table, kind_of
+from ..core.result import split_panel
 from .canvas import INK, PALETTE, WIDTH, Panel, Place
-from .contents import split_panel
 from .document import Picture, words
 from .dots import draw_dots
 
