@@ -6,6 +6,7 @@ from . import io as io
 from . import measures as measures
 from . import models as models
 from . import networks as networks
+from . import plot as plot
 from . import report as report
 from . import stimuli as stimuli
 from .analysis.arranging import arrange as arrange

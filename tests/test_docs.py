@@ -37,7 +37,15 @@ def follow(shell, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/api.md", "docs/export.md", "docs/extending.md", "docs/formats.md"]
+    "page",
+    [
+        "README.md",
+        "docs/api.md",
+        "docs/export.md",
+        "docs/extending.md",
+        "docs/figures.md",
+        "docs/formats.md",
+    ],
 )
 def test_examples(follow, page):
     follow(page)

@@ -23,7 +23,7 @@ def report(
         ),
     ] = None,
     figures: Annotated[
-        Path | None, typer.Option(metavar="FOLDER", help="Save each figure here as SVG and PNG.")
+        Path | None, typer.Option(metavar="FOLDER", help="Save each panel here as SVG and PNG.")
     ] = None,
     title: Annotated[str | None, typer.Option(help="The report's heading.")] = None,
     measures: Annotated[
@@ -63,6 +63,10 @@ def report(
         records = with_analyses(records, kinds=_ANALYZED_FIRST)
     records = [record_with_flags(record) for record in records if record["kind"] != "file"]
     alerts = [CUT_SHORT] if inputs.cut_short else []
+    if figures:
+        from cortexmap.analysis.exporting import with_features
+
+        records = with_features(records)
     received = Received.sort(records)
     received.inputs += files_in(files or [])
     path = write_received(

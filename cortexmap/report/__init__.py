@@ -8,7 +8,8 @@ from pathlib import Path
 
 from ..core import UsageError
 from ..io import Destination, PathLike, as_destination
-from .canvas import Rendering, lacking, render
+from ..plot.style import lacking
+from .canvas import Rendering, render, render_alone
 from .contents import Received, Reportable
 from .document import Picture
 from .formats import to_csv, to_html, to_markdown
@@ -42,7 +43,8 @@ def write_report(
     title
         The heading.
     figures
-        A folder for each figure as SVG and PNG. Markdown has one beside it by default.
+        A folder for each panel as SVG and PNG, and each whole figure as PNG. Maps have every pixel
+        if their results have `features`. Markdown has a folder beside it by default.
     measures
         Names to set side by side for each condition, in one table and one figure by step.
     images
@@ -89,6 +91,7 @@ def write_received(
     """`write_report`, after which `received` holds every error that the report states."""
     suffix = report_format(destination.path)
     destination.spare(received.inputs)
+    by_panel = figures is not None
     if figures is None and suffix == ".md":
         figures = destination.path.with_name(f"{destination.path.stem}-figures")
     thumbnails = Thumbnails.asked_for(images)
@@ -97,8 +100,8 @@ def write_received(
     )
     received.inputs += thumbnails.shown
     drawn = document.pictures() if suffix != ".csv" or figures else ()
-    renderings = {item: render(item.panels, with_svg=figures is not None) for item in drawn}
-    pngs = _save_figures(renderings, Path(figures), force, received) if figures else {}
+    renderings = {item: render(item.panels) for item in drawn}
+    pngs = _save_figures(renderings, Path(figures), by_panel, force, received) if figures else {}
     undrawn = {char for rendering in renderings.values() for char in rendering.undrawn}
     undrawn |= lacking("".join(document.texts())) if suffix == ".pdf" else set()
     if undrawn:
@@ -133,18 +136,29 @@ def report_format(path: Path) -> str:
 
 
 def _save_figures(
-    renderings: Mapping[Picture, Rendering], folder: Path, force: bool, received: Received
+    renderings: Mapping[Picture, Rendering],
+    folder: Path,
+    by_panel: bool,
+    force: bool,
+    received: Received,
 ) -> dict[Picture, Path]:
-    files, pngs = [], {}
+    """Nothing is written unless all of it may be."""
+    files, pngs = {}, {}
     for number, (picture, rendering) in enumerate(renderings.items(), start=1):
-        stem = f"{number:02}-" + "-".join(re.findall(r"[a-z0-9]+", picture.name.lower()))[:80]
+        stem = _stem(number, picture.name)
         pngs[picture] = folder / f"{stem}.png"
-        for suffix, content in ((".png", rendering.png), (".svg", rendering.svg or b"")):
-            destination = as_destination(folder / f"{stem}{suffix}", force, received.inputs)
-            files.append((destination, content))
-    for destination, content in files:
+        files[f"{stem}.png"] = rendering.png
+        for index, panel in enumerate((one for one in picture.panels if by_panel and one.name), 1):
+            alone, name = render_alone(panel), f"{stem}-{_stem(index, panel.name)}"
+            files |= {f"{name}.png": alone.png, f"{name}.svg": alone.svg or b""}
+    destinations = [as_destination(folder / name, force, received.inputs) for name in files]
+    for destination, content in zip(destinations, files.values(), strict=True):
         _save(destination, content)
     return pngs
+
+
+def _stem(number: int, name: str) -> str:
+    return "-".join([f"{number:02}", *re.findall(r"[a-z0-9]+", name.lower())])[:80]
 
 
 def _save(destination: Destination, content: bytes) -> Path:

@@ -12,7 +12,8 @@ from reportlab.lib.styles import ParagraphStyle
 from reportlab.pdfbase import pdfmetrics
 from reportlab.pdfbase.ttfonts import TTFont
 
-from .canvas import FONTS, GRAY, INK, WIDTH, Rendering, lacking, with_codes
+from ..plot.style import FONTS, GRAY, INK, lacking
+from .canvas import WIDTH, Rendering, with_codes
 from .document import Block, Bullets, Document, Paragraph, Picture, TextTable
 
 _MARGIN = 42

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..core import Result
+from ..plot.views import sharing_scales
 from .canvas import WIDTH
 from .contents import labels_of
 from .curve_panels import result_curves
@@ -13,8 +14,8 @@ from .map_panels import map_panel, views_of
 
 _MOST_SHOWN = 6
 _MAPS = (
-    "The t maps at their common resolution, each with its own scale bar and colors. Black lines "
-    "outline the patches, within the same share of each map's area."
+    "The t maps at their common resolution, on one color scale, each with its scale bar. Black "
+    "lines outline the patches, within the same share of each map's area."
 )
 _CURVES = "Lines are means. Bands run from the least to the greatest brain map, or shuffle."
 
@@ -22,7 +23,7 @@ _CURVES = "Lines are means. Bands run from the least to the greatest brain map, 
 def brain_sections(results: Sequence[Result]) -> list[Section]:
     sections = []
     for label, result in list(zip(labels_of(results), results, strict=True))[:_MOST_SHOWN]:
-        views = views_of(result)
+        views = sharing_scales(views_of(result))
         side = min(2.6, WIDTH / len({view.name for view in views}) - 0.26)
         # A row for the network, and one for each brain map.
         owners = [key.partition("|t:")[0] for key in result.maps]

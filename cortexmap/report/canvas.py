@@ -5,34 +5,32 @@ Matplotlib's own layout draws a figure twice, and cannot mix tall sheets with sq
 
 import io
 import textwrap
-import unicodedata
 import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.font_manager import fontManager, get_font
-from matplotlib.text import Text
+from matplotlib.ticker import FixedLocator
 
-FONT, FONTS = "DejaVu Sans", Path(matplotlib.get_data_path(), "fonts", "ttf")
+from ..plot.style import GRAY, ILLEGIBLE, INK, fit_fonts, texts_on
+
 WIDTH = 10.0
 """Inches, like every length on a canvas."""
-DPI = 150
-INK, GRAY, ACCENT = "#1c2430", "#8a93a0", "#d55e00"
-PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#5d3a9b", "#1c2430")
+DPI, PRINT_DPI = 150, 300
 
 _STYLE: Any = {
     "font.size": 8,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": GRAY,
+    # Finding a place for a title, even an empty one, is slow.
+    "axes.titley": 1.0,
     "axes.linewidth": 0.6,
+    "axes.formatter.limits": (-3, 6),
     "axes.formatter.useoffset": False,
     "legend.frameon": False,
     "lines.linewidth": 1.3,
@@ -50,31 +48,31 @@ _STYLE: Any = {
 class Place:
     """One panel's part of a figure."""
 
-    canvas: Axes
-    """Covers the figure, in inches. Drawing on it is much faster than making axes."""
+    figure: Figure
     left: float
     bottom: float
     width: float
     height: float
 
+    def text(self, x: float, y: float, text: str, **style: Any) -> None:
+        """At inches from the panel's lower left corner."""
+        inches = self.figure.dpi_scale_trans
+        self.figure.text(self.left + x, self.bottom + y, text, transform=inches, **style)
+
     def title(self, text: str) -> None:
         lines = textwrap.wrap(text, int(self.width * 15))
         # A long title starts with a file's name, and ends with what tells the panels apart.
         lines = lines if len(lines) <= 2 else [f"…{lines[-2]}", lines[-1]]
-        center, baseline = self.left + self.width / 2, self.bottom + self.height - 0.33
-        self.canvas.text(center, baseline, "\n".join(lines), ha="center", va="bottom")
+        self.text(self.width / 2, self.height - 0.33, "\n".join(lines), ha="center", va="bottom")
 
-    def axes(self) -> Axes:
-        """Axes with room for a title and labels."""
-        figure_height = self.canvas.get_ylim()[1]
-        axes = self.canvas.figure.add_axes(
-            (
-                (self.left + 0.58) / WIDTH,
-                (self.bottom + 0.45) / figure_height,
-                (self.width - 0.73) / WIDTH,
-                (self.height - 0.85) / figure_height,
-            )
-        )
+    def axes(
+        self, left: float = 0.68, bottom: float = 0.45, right: float = 0.12, top: float = 0.4
+    ) -> Axes:
+        """Within these margins, which by default leave room for a title and labels."""
+        across, up = self.figure.get_size_inches()
+        width, height = self.width - left - right, self.height - bottom - top
+        x, y = self.left + left, self.bottom + bottom
+        axes = self.figure.add_axes((x / across, y / up, width / across, height / up))
         axes.locator_params(nbins=4)
         return axes
 
@@ -85,6 +83,11 @@ class Panel:
     height: float
     draw: Callable[[Place], None]
     starts_row: bool = False
+    name: str = ""
+    """Names the panel's files. A panel without one, such as a legend, gets none."""
+    alone: "Callable[[], Panel] | None" = None
+    """The panel for a file of its own, if that has more: its own legend, or every pixel."""
+    dpi: float = PRINT_DPI
 
 
 @dataclass(frozen=True)
@@ -96,27 +99,34 @@ class Rendering:
     """The characters that no font could draw."""
 
 
-def render(panels: Sequence[Panel], *, with_svg: bool = False) -> Rendering:
+def render(panels: Sequence[Panel]) -> Rendering:
+    """Across a page."""
     with _style():
-        figure = _compose(panels)
-        png, svg = io.BytesIO(), io.BytesIO()
+        return _rendering(_compose(panels, WIDTH), DPI, None)
+
+
+def render_alone(panel: Panel) -> Rendering:
+    """For print, and as SVG."""
+    panel, svg = panel.alone() if panel.alone else panel, io.BytesIO()
+    with _style():
+        figure = _compose([panel], panel.width)
         # An SVG holds the text itself, for its viewer to draw.
-        if with_svg:
-            figure.savefig(svg, format="svg", metadata={"Date": None})
-        undrawn = frozenset(char for text in _texts(figure) for char in _fit_fonts(text))
-        figure.savefig(png, format="png", dpi=DPI, pil_kwargs={"compress_level": 3})
-    return Rendering(png.getvalue(), svg.getvalue() or None, figure.get_figheight(), undrawn)
+        figure.savefig(svg, format="svg", dpi=panel.dpi, metadata={"Date": None})
+        return _rendering(figure, panel.dpi, svg.getvalue())
 
 
-def lacking(text: str) -> set[str]:
-    """What Matplotlib's own font lacks, or would set in the wrong direction."""
-    known = _characters(str(FONTS / "DejaVuSans.ttf"))
-    return {
-        char
-        for char in set(text)
-        if not char.isascii()
-        and (ord(char) not in known or unicodedata.bidirectional(char) in ("R", "AL"))
-    }
+def _rendering(figure: Figure, dpi: float, svg: bytes | None) -> Rendering:
+    undrawn, png = set(), io.BytesIO()
+    for text in [*figure.texts, *(text for axes in figure.axes for text in texts_on(axes))]:
+        undrawn |= (missing := fit_fonts(text))
+        text.set_text(with_codes(text.get_text(), missing))
+    for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis) if undrawn):
+        # Ticks take their text anew at each drawing.
+        if isinstance(axis.get_major_locator(), FixedLocator):
+            labels = [with_codes(text.get_text(), undrawn) for text in axis.get_ticklabels()]
+            axis.set_ticklabels(labels)
+    figure.savefig(png, format="png", dpi=dpi, pil_kwargs={"compress_level": 3})
+    return Rendering(png.getvalue(), svg, figure.get_figheight(), frozenset(undrawn))
 
 
 def with_codes(text: str, chars: Collection[str]) -> str:
@@ -124,69 +134,29 @@ def with_codes(text: str, chars: Collection[str]) -> str:
     return "".join(ascii(char)[1:-1] if char in chars else char for char in text)
 
 
-def _texts(figure: Figure) -> Iterator[Text]:
-    """All but the ticks, which are numbers and slow to make."""
-    for axes in figure.axes:
-        legend = axes.get_legend()
-        yield from (*axes.texts, axes.xaxis.label, axes.yaxis.label)
-        yield from legend.get_texts() if legend else ()
-
-
-def _fit_fonts(text: Text) -> set[str]:
-    """Add this computer's fonts where they help, and give the characters that remain."""
-    if not (missing := lacking(text.get_text())):
-        return set()
-    families = {char: family for char in missing if (family := _family_with(char))}
-    text.set_fontfamily([FONT, *sorted(set(families.values()))])
-    text.set_text(with_codes(text.get_text(), missing - families.keys()))
-    return missing - families.keys()
-
-
-@cache
-def _family_with(char: str) -> str | None:
-    """Only for Chinese, Japanese and Korean. Other scripts join letters, which needs more."""
-    if unicodedata.east_asian_width(char) not in ("W", "F", "H"):
-        return None
-    for font in sorted(fontManager.ttflist, key=lambda font: font.name):
-        # That font has a box for everything.
-        if "Last Resort" not in font.name and ord(char) in _characters(font.fname):
-            return font.name
-    return None
-
-
-@cache
-def _characters(font_file: str) -> Collection[int]:
-    try:
-        return frozenset(get_font(font_file).get_charmap())
-    except (OSError, RuntimeError):
-        return ()
-
-
 @contextmanager
 def _style() -> Iterator[None]:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings(
-            "ignore", "Glyph .* missing from|Matplotlib currently does not support"
+            "ignore", f"Glyph .* missing from|Matplotlib currently does not support|{ILLEGIBLE}"
         )
         yield
 
 
-def _compose(panels: Sequence[Panel]) -> Figure:
+def _compose(panels: Sequence[Panel], width: float) -> Figure:
     rows: list[list[Panel]] = []
     for panel in panels:
-        fits = rows and sum(item.width for item in rows[-1]) + panel.width <= WIDTH + 1e-6
+        fits = rows and sum(item.width for item in rows[-1]) + panel.width <= width + 1e-6
         if panel.starts_row or not fits:
             rows.append([])
         rows[-1].append(panel)
     heights = [max(panel.height for panel in row) for row in rows]
     top = sum(heights)
-    figure = Figure((WIDTH, top))
-    canvas = figure.add_axes((0, 0, 1, 1), xlim=(0, WIDTH), ylim=(0, top), autoscale_on=False)
-    canvas.set_axis_off()
+    figure = Figure((width, top))
     for row, height in zip(rows, heights, strict=True):
         left = 0.0
         for panel in row:
-            panel.draw(Place(canvas, left, top - panel.height, panel.width, panel.height))
+            panel.draw(Place(figure, left, top - panel.height, panel.width, panel.height))
             left += panel.width
         top -= height
     return figure

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import Any
 
-from ..core import CortexmapError, Record, Result
+from ..core import CortexmapError, FeatureMap, Record, Result
 from ..core.result import FIXED_MEASURES, SUMMARIES
 from ..io import DataFile, PathLike
 from ..io.contents import storable
@@ -62,7 +62,9 @@ class Received:
         elif record["kind"] == "epoch":
             self.epochs.append(record)
         elif "measures" in record:
-            self.results.append(Result.from_record(record))
+            self.results.append(result := Result.from_record(record))
+            if isinstance(features := record.get("features"), FeatureMap):
+                result.features = features
         elif isinstance(record.get("file"), str):
             self.files.append(record)
         else:
@@ -114,8 +116,8 @@ def _valid(value: Any) -> Any:
 
 def _flattened(item: object, inputs: list[PathLike]) -> Iterator[Record]:
     if isinstance(item, Result):
-        # Through the record, so that a call and a pipe give the same report.
-        yield item.to_record()
+        # Through the record, so that a call and a pipe give the same page.
+        yield item.to_record() | {"features": item.features}
     elif isinstance(item, dict) and "kind" in item:
         yield item
     elif isinstance(item, str | os.PathLike):

@@ -40,6 +40,7 @@ from .map_panels import MARKS_CAPTION, development, result_panels, side_by_side
 from .pairs import groups_section, recording_sections
 from .patch_images import PATCH_IMAGES, Thumbnails, preferred_blocks
 from .prose import all_measures, rankings, scorecard
+from .responses import response_blocks
 from .series import series
 
 _MAX_SIDE_BY_SIDE = 12
@@ -216,6 +217,8 @@ def _detail(results: Sequence[Result], received: Received, thumbnails: Thumbnail
     blocks += preferred_blocks(name, results, thumbnails)
     blocks += lesion_blocks(results)
     earliest = next(result for result in received.analyses if result.file == first.file)
+    if first is earliest and first.file:
+        blocks += response_blocks(name, first, received.data[first.file])
     if first is earliest and first.file and first.source.get("seed") is not None and not several:
         # The result stands without its file, which may have gone or changed.
         with suppress(CortexmapError):

@@ -8,10 +8,10 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from ..core import Array, CortexmapError, Result, Table, UsageError
 from ..io import PathLike
+from ..plot import preferred_images
 from ..stimuli.files import checksum_of
 from ..stimuli.images import load_fitted
 from .canvas import WIDTH, Panel, Place
@@ -26,7 +26,6 @@ SIDE = 64
 """Of a thumbnail, in pixels."""
 MAX_PATCHES = 48
 _IN_A_PICTURE = 24
-_GAP, _MISSING = 2, 230
 
 
 @dataclass
@@ -65,17 +64,6 @@ class Thumbnails:
         return None
 
 
-def draw_preferred(pictures: Sequence[Array | None], *, ax: Axes) -> None:
-    """Thumbnails in a row, with a gap between the most and the least preferred half."""
-    step, half = SIDE + _GAP, len(pictures) // 2
-    strip = np.full((SIDE, len(pictures) * step + SIDE // 4, 3), 255, np.uint8)
-    for number, picture in enumerate(pictures):
-        left = number * step + (number >= half) * SIDE // 4
-        strip[:, left : left + SIDE] = _MISSING if picture is None else picture
-    ax.imshow(strip, interpolation="nearest")
-    ax.set_axis_off()
-
-
 def preferred_blocks(name: str, results: Sequence[Result], thumbnails: Thumbnails) -> list[Block]:
     """Pictures of the patches of these sheets, or a table of names if no image is at hand."""
     patches = sorted(
@@ -94,7 +82,7 @@ def preferred_blocks(name: str, results: Sequence[Result], thumbnails: Thumbnail
         pictures = [thumbnails.of(row, result) for row in rows]
         found += [picture is not None for picture in pictures]
         title = f"{result.sheet}: " * (len(results) > 1) + _title(result.tables["patches"], number)
-        panels.append(Panel(WIDTH / 2, 0.78, partial(_draw, title, pictures)))
+        panels.append(Panel(WIDTH / 2, 0.78, partial(_draw, title, pictures), name=title))
         labels = [row["name"] or f"{row['category']} (row {row['stimulus']})" for row in rows]
         half = len(labels) // 2
         names.append([title, ", ".join(labels[:half][:3]), ", ".join(labels[half:][::-1][:3])])
@@ -128,7 +116,5 @@ def _title(patches: Table, number: int) -> str:
 
 
 def _draw(title: str, pictures: Sequence[Array | None], place: Place) -> None:
-    place.canvas.text(place.left + 0.1, place.bottom + 0.58, title[-75:])
-    total = place.canvas.get_ylim()[1]
-    box = (place.left + 0.1) / WIDTH, (place.bottom + 0.06) / total, 4.7 / WIDTH, 0.46 / total
-    draw_preferred(pictures, ax=place.canvas.figure.add_axes(box, anchor="W"))
+    place.text(0.1, 0.58, title[-75:])
+    preferred_images(pictures, ax=place.axes(0.1, 0.06, 0.2, 0.26)).set_anchor("W")

@@ -7,11 +7,12 @@ import numpy as np
 
 from ..core import Measure, Record, Result, Table, UsageError
 from ..core.labels import labels_in
-from .canvas import PALETTE, Panel
+from ..plot.style import PALETTE
+from .canvas import Panel
 from .conditions import Condition, conditions_of
 from .contents import Received, measured_names, units_of
-from .curve_panels import curve_panel, legend_panel
-from .document import MAX_ROWS, Block, Paragraph, Picture, TextTable, cell, words
+from .curve_panels import curve_panel, legend_panel, measure_label
+from .document import MAX_ROWS, Block, Paragraph, Picture, TextTable, cell
 from .prose import pooled_estimate
 
 _PANELS_A_PICTURE = 20
@@ -80,7 +81,7 @@ def _columns(
             columns.setdefault((kind, units[0]), []).append(one)
         several = len({kind for kind, _ in columns}) > 1
         for (kind, unit), members in columns.items():
-            yield f"{kind} " * several + words(name) + f" ({unit})" * bool(unit), name, members
+            yield f"{kind} " * several + measure_label(name, unit), name, members
 
 
 def _table(conditions: Sequence[Condition], names: Sequence[str]) -> TextTable:
@@ -127,7 +128,7 @@ def _pictures(conditions: Sequence[Condition], names: Sequence[str], title: str)
     for heading, name, members in columns:
         lines = {keys[one]: _curve(one, name, clock, (min(steps), max(steps))) for one in members}
         if any(np.isfinite(line[""]).any() for line in lines.values()):
-            panels.append(curve_panel(heading, lines, colors=colors, legend=False))
+            panels.append(curve_panel(heading, lines, (clock, heading), colors, legend=False))
     legend = [legend_panel(colors)] if any(labels) else []
     left_out = len(conditions) - len(drawn)
     caption = _CAPTION + f" {left_out} without a {clock} are left out." * bool(left_out)
@@ -148,7 +149,6 @@ def _curve(condition: Condition, name: str, clock: str, span: tuple[float, float
         bounds = np.sort(values)[[0, -1]] if found else (None, None)
         low, high = (found[0].low, found[0].high) if len(found) == len(runs) == 1 else bounds
         rows.append((_mean(values), low, high, _mean([measure.chance for measure in found])))
-    # The values need no name on their axis, as the title has it.
     columns = zip(("", "low", "high", "chance"), np.array(rows, float).T, strict=True)
     return {clock: np.array(list(steps)), **dict(columns)}
 

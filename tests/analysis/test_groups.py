@@ -224,4 +224,4 @@ def test_the_report_names_the_groups_and_draws_the_animals(tmp_path):
     result = compare_groups(first, second, names=["sham", "<lesion>"], paired=True)
     page = write_report(result, tmp_path / "groups.html", figures=tmp_path).read_text()
     assert "mean of &lt;lesion&gt;" in page and "a/2.h5, b/2.h5" in page
-    assert "n = 2" in (tmp_path / "01-groups.svg").read_text()
+    assert "n = 2" in next(tmp_path.glob("01-groups-01-*.svg")).read_text()

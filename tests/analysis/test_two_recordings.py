@@ -247,7 +247,7 @@ def test_two_t_maps_are_drawn_on_one_scale(polar, tmp_path):
     write_report(
         compare_maps(on_grid(first), on_grid(3 * first)), tmp_path / "t.html", figures=tmp_path
     )
-    assert next(tmp_path.glob("*.svg")).read_text().count(">7.5<") == 2
+    assert next(tmp_path.glob("*difference-orientation.svg")).read_text().count(">7.5<") == 2
 
 
 def test_the_report_has_both_maps_and_their_difference(polar, rng, tmp_path):

@@ -4,11 +4,10 @@ import re
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
-from cortexmap import FeatureMap, Sheet, analyze_v1, write_report
+from cortexmap import FeatureMap, Sheet, analyze_v1, plot, write_report
 from cortexmap.core import Preview
-from cortexmap.report.canvas import _compose
-from cortexmap.report.map_panels import result_panels
 
 RNG = np.random.default_rng(0)
 X, Y = RNG.uniform(0, 0.6, (2, 300))
@@ -32,7 +31,7 @@ def test_the_first_sentence_is_about_clustering(tmp_path, angles, said):
 def test_each_cell_is_a_dot_at_its_place():
     angles = np.where(X > 0.1, X * 300, np.nan)
     result = analyze_v1(FeatureMap(SHEET, {"orientation": angles}), topics=["maps"])
-    canvas = _compose(result_panels([result.from_record(result.to_record())])).axes[0]
+    canvas = plot.field_map(result.from_record(result.to_record()), ax=Figure().subplots())
     rings, dots = (one for one in canvas.collections if len(one.get_offsets()) > 8)
     assert not canvas.images and len(rings.get_offsets()) == np.sum(X <= 0.1)
     np.testing.assert_allclose(dots.get_offsets(), SHEET.positions[X > 0.1], atol=1e-5)

@@ -12,9 +12,10 @@ from PIL import Image
 
 from cortexmap.core import ORIENTATION, CortexmapError, Measure, Preview, Result, Sheet, UsageError
 from cortexmap.io import error_record
+from cortexmap.plot.style import colors_of
 from cortexmap.report import write_report
 from cortexmap.report.canvas import render
-from cortexmap.report.map_panels import MapView, colors_of, map_panel
+from cortexmap.report.map_panels import MapView, map_panel
 
 HOSTILE = "=1+1 <script>document.title='ran'</script> [a](b) | $\\frac{$ é"
 
@@ -44,10 +45,10 @@ def test_a_new_measure_and_table_need_no_code(tmp_path):
     assert "incomplete" not in page
     assert not re.search(r'(src|href)="(?!data:|#)', page)
     assert sorted(path.suffix for path in (tmp_path / "figures").iterdir()) == [
-        *[".png"] * 2,
+        *[".png"] * 4,
         *[".svg"] * 2,
     ]
-    assert "novel curve" in next((tmp_path / "figures").glob("*curves.svg")).read_text()
+    assert "novel curve" in next((tmp_path / "figures").glob("*novel-curve.svg")).read_text()
 
 
 @pytest.mark.parametrize("origin", ["upper", "lower"])

@@ -10,6 +10,7 @@ import pytest
 from matplotlib.font_manager import fontManager
 
 from cortexmap import Measure, Responses, Result, Sheet, analyze_it, read_records, write_report
+from cortexmap.plot import style
 from cortexmap.report import canvas
 from cortexmap.report.contents import Received
 from cortexmap.report.map_panels import views_of
@@ -38,7 +39,7 @@ def test_a_script_that_cannot_be_drawn_is_named_in_a_warning(tmp_path):
     with pytest.warns(UserWarning, match=r"\\u091a for च"):
         page = write_report(analysis("चेहरा", "tools"), tmp_path / "a.html", figures=tmp_path)
     assert "cannot be drawn" in page.read_text("utf-8")
-    assert "चेहरा (t)" in next(tmp_path.glob("*maps.svg")).read_text("utf-8")
+    assert "चेहरा (t)" in "".join(path.read_text("utf-8") for path in tmp_path.glob("*.svg"))
     with pytest.warns(UserWarning, match="顔"):
         write_report(Result(kind="v1"), tmp_path / "a.pdf", title="顔")
 
@@ -47,10 +48,10 @@ def test_an_installed_font_draws_what_ours_lacks(monkeypatch):
     # Of the fonts that Matplotlib ships, only STIX has this Japanese letter.
     panel = canvas.Panel(2, 1, lambda place: place.title("の"))
     for fonts, undrawn in (fontManager.ttflist, set()), ([], {"の"}):
-        canvas._family_with.cache_clear()
-        monkeypatch.setattr(canvas, "fontManager", type("Fonts", (), {"ttflist": fonts}))
+        style._family_with.cache_clear()
+        monkeypatch.setattr(style, "fontManager", type("Fonts", (), {"ttflist": fonts}))
         assert canvas.render([panel]).undrawn == undrawn
-    canvas._family_with.cache_clear()
+    style._family_with.cache_clear()
 
 
 def test_a_spreadsheet_gets_text_as_text(tmp_path):

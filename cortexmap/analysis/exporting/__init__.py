@@ -1,18 +1,24 @@
 """Results to take away: every map at full resolution, and every table."""
 
+import math
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from ...core import CortexmapError, Record, Result, SheetData
+from ...core.preview import MAX_SIDE
 from ...io import PathLike
 from ...io.exporting import writer_for
 from ...io.reading import files_in
 from ...io.records import holds_records, read_records
+from ..batteries import BATTERIES
 from .gathering import Gathered
 
-__all__ = ["Gathered", "export"]
+__all__ = ["Gathered", "export", "with_features"]
+
+_MAX_RECOMPUTED = 24
+"""A report draws no more sheets than this."""
 
 Exportable = Result | SheetData | Record | PathLike | Iterable["Exportable"]
 
@@ -58,6 +64,37 @@ def export(
     if gathered.errors:
         warnings.warn(f"{path} is incomplete. {gathered.errors[0]}", stacklevel=2)
     return path
+
+
+def with_features(records: Iterable[Record]) -> list[Record]:
+    """For a report's figures, records whose pictures lack units get their maps computed again.
+
+    Parameters
+    ----------
+    records
+        As from `read_records`.
+
+    Returns
+    -------
+    list of dict
+        For `write_report`. One whose file has gone or changed stays as it was.
+    """
+    records = list(records)
+    thinned = [
+        index
+        for index, record in enumerate(records)
+        if record["kind"] in BATTERIES and any(map(_is_thinned, record.get("maps", {}).values()))
+    ]
+    for index in thinned[:_MAX_RECOMPUTED]:
+        records[index] = records[index] | {"features": Gathered([records[index]]).features()}
+    return records
+
+
+def _is_thinned(picture: Record) -> bool:
+    """Units off a grid are binned, and their picture does not end half a pixel before 0."""
+    (left, right, *_), columns = picture["extent"], picture["shape"][1]
+    on_grid = math.isclose(left, (left - right) / columns / 2)
+    return "dots" not in picture and (not on_grid or max(picture["shape"]) == MAX_SIDE)
 
 
 def _flattened(item: object, files: list[PathLike]) -> Iterator[Result | SheetData | Record]:

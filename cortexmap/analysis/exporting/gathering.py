@@ -115,6 +115,13 @@ class Gathered:
         top.about |= {"parts": about} | _about(self._summaries)
         yield top
 
+    def features(self) -> FeatureMap | None:
+        """Those of the first result. None if its file has gone, or now gives other numbers."""
+        for place in self._places.values():
+            with suppress(CortexmapError):
+                return self._computed_again(place.results[0], place)
+        return None
+
     def _chosen(self) -> list[_Place]:
         """With the sheets of the files that came without an analysis."""
         analyzed = {

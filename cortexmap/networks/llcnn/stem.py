@@ -59,6 +59,10 @@ class Stem(nn.Module):
         self.pool = nn.Identity() if sigma is None else StemPooling(side, sigma)
         self.project = nn.Conv2d(side**2, outputs, 1, bias=False)
 
+    def kernels(self) -> Tensor:
+        """Each unit's whole filter, as (units, 3, height, width)."""
+        return torch.einsum("uk,kchw->uchw", self.filters.weight.flatten(1), self.components.weight)
+
     def forward(self, images: Tensor) -> Tensor:
         components = self.components(images)
         if any(part._forward_hooks for part in self.children()):
