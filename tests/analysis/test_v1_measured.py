@@ -15,7 +15,7 @@ from cortexmap.analysis.v1 import Subject, analyze_v1
 from cortexmap.core import FeatureMap, Responses, Sheet, UsageError
 from cortexmap.io import write
 from cortexmap.measures.field import find_pinwheels
-from cortexmap.measures.field.impostors import mosaic_share
+from cortexmap.measures.field.impostors import mosaic_share, patch_lag
 from cortexmap.measures.field.pinwheels import find_zeros
 from cortexmap.measures.grid.rasterize import field_raster
 
@@ -270,10 +270,9 @@ def test_a_gaussian_field_is_no_mosaic_and_flat_tiles_are_one(noise):
     rng = np.random.default_rng(22)
     smooth = made.blurred(rng, 256, 2) + noise * made.white(rng, (256, 256))
     tiles = np.kron(made.white(rng, (32, 32)), np.ones((8, 8)))
-    shares = [
-        mosaic_share(field_raster(made.Planted(one, 1, 1).features(), "orientation")).value
-        for one in (smooth, tiles)
-    ]
+    maps = [made.Planted(one, 1, 1).features() for one in (smooth, tiles)]
+    rasters = [field_raster(one, "orientation") for one in maps]
+    shares = [mosaic_share(one, patch_lag(one)).value for one in rasters]
     assert shares == pytest.approx([0, 1], abs=0.15)
 
 

@@ -32,6 +32,8 @@ MIN_BREADTH = 1.0
 """In spacings. A narrower strip cannot show a ring."""
 MIN_PIXELS = 3.5
 """The shortest wavelength that pixels resolve."""
+_CHECKERBOARD = 4 / 3
+"""In blocks, just under its period of √2. Nothing that is drawn in blocks has a shorter one."""
 
 # For `mapped_region`. Bands are in multiples of the map's frequency.
 SIGNAL, NOISE = (0.7, 1.4), (2.0, 3.5)
@@ -67,14 +69,15 @@ def periodicity(spectrum: Spectrum, grain: float, max_inner_p: float = MAX_P) ->
     if not spectrum.ring_power.any():
         return Periodicity(shape="uniform")
     lowest = lowest_frequency(spectrum)
-    highest = 1 / (MIN_PIXELS * grain)
-    tried = lowest * 1.06 ** np.arange(np.log(highest / lowest) / np.log(1.06))
+    highest, finest_ring = 1 / (MIN_PIXELS * grain), 1 / (_CHECKERBOARD * grain)
+    last = min(1 / (MIN_PIXELS * spectrum.pixel_size), finest_ring)
+    tried = lowest * 1.06 ** np.arange(np.log(last / lowest) / np.log(1.06))
     contrast, p, strength = _ring_evidence(spectrum, tried, max_inner_p)
     if strength.any():
         frequency = _ring_center(spectrum, tried[strength.argmax()])
         best = np.where(strength > 0, p, np.inf).argmin()
         # The skirt of a ring that is too large for the sheet is no ring.
-        if frequency >= lowest:
+        if lowest <= frequency <= finest_ring:
             return Periodicity(
                 shape="ring", wavelength=1 / frequency, contrast=contrast[best], p=p[best]
             )

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import fft
+from scipy import fft, ndimage
 
 from ...core import Array
 from ..grid.raster import Raster, interpolate, sum_blocks
@@ -71,14 +71,18 @@ def local_spacing(detail: Denoised, band: Band, grid: Raster) -> LocalSpacing:
     return LocalSpacing(replace(grid, values=spacing, weight=grid.weight / grid.weight.max()))
 
 
-def band_width(values: Array, inside: Array, pixel_size: float) -> float:
+def band_width(values: Array, inside: Array, pixel_size: float, grain: float) -> float:
     """The mean width of a two-valued field's bands: area / length of the borders."""
-    positive = values > (values[inside].max() + values[inside].min()) / 2
-    crossings = 0
-    for sign, valid in ((positive, inside), (positive.T, inside.T)):
-        crossings += int(((sign[1:] != sign[:-1]) & valid[1:] & valid[:-1]).sum())
-    # Crofton's formula gives a curve's length from its crossings of rows and columns.
-    return int(inside.sum()) * pixel_size / (np.pi / 4 * max(crossings, 1))
+    positive = values > np.quantile(values[inside], [0.02, 0.98]).mean()
+    # Over one `grain`, a border that was drawn in steps has its true direction.
+    smooth, length = ndimage.gaussian_filter(values, grain / pixel_size), 0.0
+    for image, sign, valid in (smooth, positive, inside), (smooth.T, positive.T, inside.T):
+        crossed = (sign[1:] != sign[:-1]) & valid[1:] & valid[:-1]
+        across = np.diff(image, axis=0)[crossed]
+        along = np.gradient(image[1:] + image[:-1], axis=1)[crossed] / 2
+        # A border with normal n crosses |n_y| columns and |n_x| rows, and n_y² + n_x² is 1.
+        length += float(np.abs(np.cos(np.arctan2(along, across))).sum())
+    return int(inside.sum()) * pixel_size / max(length, 1)
 
 
 def wavelet_spacing(raster: Raster, grid: Raster, wavelength: float) -> float:

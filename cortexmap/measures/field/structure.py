@@ -12,8 +12,15 @@ from ..grid.raster import Raster
 from ..grid.rasterize import field_raster
 from .band import Band, fit_band
 from .denoising import PIXELS_PER_WAVELENGTH, Denoised, denoise
-from .impostors import halves_agree, is_patchy
-from .periodicity import MIN_HYPERCOLUMNS, Periodicity, lowest_frequency, mapped_region, periodicity
+from .impostors import halves_agree, is_patchy, is_ring_of_cells, joined_cells
+from .periodicity import (
+    MIN_HYPERCOLUMNS,
+    MIN_SIGNAL_TO_NOISE,
+    Periodicity,
+    lowest_frequency,
+    mapped_region,
+    periodicity,
+)
 from .pinwheels import locate_pinwheels
 from .spacing import LocalSpacing, band_width, local_spacing, wavelet_spacing
 from .spectrum import Spectrum
@@ -71,7 +78,8 @@ class Field:
         self, raster: Raster, given_spacing: float | None = None, *, reverses: bool = False
     ) -> None:
         """A field that `reverses` is one of directions, whose jumps of 180° are no patches."""
-        self.raster, self.given_spacing, self._reverses = raster, given_spacing, reverses
+        self.raster = joined_cells(raster)
+        self.given_spacing, self._reverses = given_spacing, reverses
 
     @cached_property
     def _whole(self) -> _Tested:
@@ -81,19 +89,23 @@ class Field:
         found = tested.periodicity
         if found.shape in ("ring", "low-pass") and not halves_agree(self.raster, found.wavelength):
             found = Periodicity(shape="noise")
-        elif found.shape == "low-pass" and self._is_patchy():
+        elif self._is_patchy(found):
             found = replace(found, shape="patches")
         elif found.shape == "low-pass" and self.given_spacing:
             found = replace(found, wavelength=self.given_spacing)
         return replace(tested, periodicity=found)
 
-    def _is_patchy(self) -> bool:
+    def _is_patchy(self, found: Periodicity) -> bool:
         """Directions are judged as their axes would be, which do not jump."""
+        wavelength = found.wavelength
+        if found.shape != "low-pass":
+            faint = found.shape == "ring" and found.contrast < MIN_SIGNAL_TO_NOISE
+            return faint and not self._reverses and is_ring_of_cells(self.raster, wavelength)
         if not self._reverses:
-            return is_patchy(self.raster)
+            return is_patchy(self.raster, wavelength)
         doubled = np.exp(2j * np.angle(self.raster.values)) * (self.raster.weight > 0)
         axes = replace(self.raster, values=doubled, noise=None)
-        return is_patchy(axes) and not _Tested.of(axes).is_ring
+        return is_patchy(axes, wavelength) and not _Tested.of(axes).is_ring
 
     @property
     def has_structure(self) -> bool:
@@ -210,7 +222,7 @@ class Field:
             return None
         grid = self.detail.raster
         inside = self.region.resample(self.region.weight, grid) * grid.support >= 0.5
-        width = band_width(self.detail.values, inside, grid.pixel_size)
+        width = band_width(self.detail.values, inside, grid.pixel_size, self.raster.grain)
         return width if self.spectrum.area >= MIN_HYPERCOLUMNS * (2 * width) ** 2 else None
 
     def wavelet_spacing(self) -> float:
@@ -229,8 +241,11 @@ class Field:
         return self.raster if self._mapped is None else self.raster.within(self._mapped)
 
     def _is_segregated(self) -> bool:
-        squares = self.raster.centered()[self.raster.weight == 1] ** 2
-        return bool(squares.size * (squares**2).sum() < MAX_KURTOSIS * squares.sum() ** 2)
+        """Kurtosis less squared skewness is 1 for two levels, however unequal their shares."""
+        values = self.raster.centered()[self.raster.weight == 1].astype(float)
+        squares = values * values
+        second, third, fourth = squares.sum(), squares @ values, squares @ squares
+        return bool(values.size * (fourth * second - third**2) < MAX_KURTOSIS * second**3)
 
 
 def find_pinwheels(features: DataLike) -> Table | None:

@@ -13,7 +13,7 @@ from .smoothing import taper
 from .units import NO_GAPS, Gaps
 
 # Random positions leave a square empty once in a million times if it should hold this many units.
-_UNITS_IN_A_HOLE = 14
+UNITS_IN_A_HOLE = 14
 _LEAST_BLOCKS = 6
 
 
@@ -76,7 +76,7 @@ class Raster:
             return occupied
         # The share of occupied pixels beside an occupied one is blind to a mask's outline.
         share = max(_share_beside(occupied), np.count_nonzero(occupied) / occupied.size)
-        side = max(math.sqrt(_UNITS_IN_A_HOLE / share), hole / self.pixel_size)
+        side = max(math.sqrt(UNITS_IN_A_HOLE / share), hole / self.pixel_size)
         size, mode = int(side) | 1, "wrap" if self.periodic else "reflect"
         grown = ndimage.maximum_filter(occupied, size, mode=mode)
         closed: Array = ndimage.minimum_filter(grown, size, mode=mode)
@@ -137,7 +137,14 @@ class Raster:
         if not gaps.any():
             return closed
         # Beside a unit that is missing by chance, another is missing no more often than elsewhere.
-        by_chance = _share_beside(gaps) < 2 * np.count_nonzero(gaps) / np.count_nonzero(closed)
+        missing = np.count_nonzero(gaps) / np.count_nonzero(closed)
+        by_chance = _share_beside(gaps) < min(2 * missing, (1 + missing) / 2)
+        # Around cell bodies, which fill the lesser part or are far narrower than a hole, lie gaps.
+        side = int(hole / 2 / self.pixel_size) | 1
+        if not by_chance and (
+            missing > 1 / 2 or 2 * ndimage.grey_opening(occupied, side).sum() < occupied.sum()
+        ):
+            return closed
         holes, _ = ndimage.label(~self.support if by_chance else ~occupied, np.ones((3, 3)))
         lengths = [max(one.stop - one.start for one in box) for box in ndimage.find_objects(holes)]
         seen: Array = closed & (np.array([0, *lengths]) * self.pixel_size <= hole)[holes]
