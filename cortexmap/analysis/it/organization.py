@@ -26,7 +26,7 @@ def organization(study: Study) -> Findings:
         return waves.means(np.array(list(map(waves.bins.quick_total, maps))))
 
     patterns: list[Array] = []
-    study.dimension(watch=lambda batch: patterns.append(binned(batch)))
+    study.dimension(rng, watch=lambda batch: patterns.append(binned(batch)))
     found = [
         measures.long_range_order(np.vstack(patterns), waves),
         Measure.withheld(study.untested),
@@ -53,7 +53,7 @@ def organization(study: Study) -> Findings:
 
 
 def dimension(study: Study) -> Findings:
-    measure = study.dimension()
+    measure = study.dimension(study.rng("organization"))
     method = (
         "The effective dimension is the squared sum of the eigenvalues of the units' covariance, "
         "over the sum of their squares."

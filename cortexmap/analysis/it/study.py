@@ -45,12 +45,14 @@ class Study(Seeded):
         self.notes: list[str] = []
         self._dimension: Measure | None = None
 
-    def dimension(self, watch: Callable[[Array], object] | None = None) -> Measure:
+    def dimension(
+        self, rng: np.random.Generator, watch: Callable[[Array], object] | None = None
+    ) -> Measure:
         """The effective dimension, read once unless a `watch` wants to see its stimuli."""
         if self._dimension is None or watch:
             # Fewer rows of a large sheet, which is slow to read.
             count = np.clip(_SAMPLED_VALUES // self.sheet.size, *_SAMPLED_STIMULI)
-            sample = self.rng("dimension").permutation(self.responses.stimulus_count)[:count]
+            sample = rng.permutation(self.responses.stimulus_count)[:count]
             self._dimension = effective_dimension(self.responses, self.moments, sample, watch)
         return self._dimension
 
