@@ -1,6 +1,7 @@
 """A report's content, apart from the format that it is written in."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,7 +13,7 @@ from ..core.display import words as words
 from .canvas import Panel
 
 MAX_ROWS = 60
-WARNINGS = "Warnings"
+FINDINGS, WARNINGS = "Findings", "Warnings"
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,8 @@ Block = Bullets | Paragraph | TextTable | Picture
 class Section:
     title: str
     blocks: Sequence[Block]
+    folded: bool = False
+    """Whether a browser shows only its title at first."""
 
 
 @dataclass(frozen=True)
@@ -78,16 +81,40 @@ class Document:
                 yield block.text if isinstance(block, Paragraph) else block.caption
 
     def with_warning(self, text: str) -> "Document":
-        """It ends the warnings, which stand before the methods."""
-        *before, methods = self.sections
-        earlier = before.pop().blocks if before and before[-1].title == WARNINGS else []
-        return replace(
-            self, sections=[*before, Section(WARNINGS, [*earlier, Bullets([text])]), methods]
-        )
+        """It ends the warnings, which follow the findings."""
+        opening = [section for section in self.sections if section.title == FINDINGS]
+        earlier = [block for one in self.sections if one.title == WARNINGS for block in one.blocks]
+        rest = [section for section in self.sections if section.title not in (FINDINGS, WARNINGS)]
+        warnings = Section(WARNINGS, [*earlier, Bullets([text])])
+        return replace(self, sections=[*opening, warnings, *rest])
 
     def pictures(self) -> Iterator[Picture]:
         for section in self.sections:
             yield from (block for block in section.blocks if isinstance(block, Picture))
+
+
+def reworded(block: Block, change: Callable[[str], str]) -> Block:
+    if isinstance(block, Paragraph):
+        return Paragraph(change(block.text))
+    if isinstance(block, Bullets):
+        return Bullets([change(item) for item in block.items])
+    if isinstance(block, TextTable):
+        return replace(block, rows=[[change(text) for text in row] for row in block.rows])
+    return block
+
+
+def sentences_of(text: str) -> list[str]:
+    return [part for part in re.split(r"(?<=\.) +(?=[A-Z])", text.strip()) if part]
+
+
+def joined(sentences: Sequence[str]) -> str:
+    """As the clauses of one sentence."""
+    first, *others = (sentence.removesuffix(".") for sentence in sentences)
+    return "; ".join([first, *(text[:1].lower() + text[1:] for text in others)]) + "."
+
+
+def listed(names: Sequence[str]) -> str:
+    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)
 
 
 def cell(value: Any) -> str:

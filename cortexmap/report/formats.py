@@ -1,19 +1,21 @@
 """A report as a tidy table, as one self-contained web page, or as Markdown."""
 
 import base64
+import io
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from urllib.parse import quote
 
 import jinja2
+from PIL import Image, ImageOps
 
 from ..core import Record, plain
 from ..core.labels import label_columns
 from ..io.spreadsheets import csv_bytes
-from .canvas import Rendering
+from .canvas import DPI, Rendering
 from .contents import Received
-from .document import Block, Bullets, Document, Paragraph, Picture
+from .document import FINDINGS, WARNINGS, Block, Bullets, Document, Paragraph, Picture
 
 _FIRST = ("kind", "file", "sheet", "source", "seed", "measure", "value", "low", "high", "chance")
 # Inline markup, a scheme or "www." that would become a link, and a list marker at the start.
@@ -72,9 +74,22 @@ def to_html(document: Document, renderings: Mapping[Picture, Rendering]) -> byte
     page = environment.get_template("report.html").render(
         document=document,
         kind_of=lambda block: type(block).__name__,
-        png_of=lambda picture: base64.b64encode(renderings[picture].png).decode(),
+        opening=FINDINGS,
+        warnings=WARNINGS,
+        image_of=lambda picture, trim: _image(renderings[picture].png, trim),
     )
     return page.encode(errors="replace")
+
+
+def _image(png: bytes, trim: bool) -> tuple[str, float]:
+    """As base64, with its width in inches. Trimmed, it leaves room for text beside it."""
+    image: Image.Image = Image.open(io.BytesIO(png))
+    if trim:
+        image = image.convert("RGB")
+        image, output = image.crop(ImageOps.invert(image).getbbox()), io.BytesIO()
+        image.save(output, "png", compress_level=3)
+        png = output.getvalue()
+    return base64.b64encode(png).decode(), image.width / DPI
 
 
 def to_markdown(document: Document, links: Mapping[Picture, str]) -> bytes:

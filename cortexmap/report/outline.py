@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +13,7 @@ from ..core import CortexmapError, FeatureMap, Preview, Record, Result
 from ..io import DataFile
 from ..io.contents import storable
 from ..io.hdf5 import is_ours
-from . import dots, prose
+from . import prose
 from .brain import brain_sections
 from .contents import Received, group_runs, labels_of
 from .curve_panels import (
@@ -24,6 +26,7 @@ from .curve_panels import (
     sweep_pictures,
 )
 from .document import (
+    FINDINGS,
     MAX_ROWS,
     WARNINGS,
     Block,
@@ -33,10 +36,15 @@ from .document import (
     Picture,
     Section,
     TextTable,
+    reworded,
     words,
 )
 from .lesions import lesion_blocks
 from .map_panels import MARKS_CAPTION, development, result_panels, side_by_side
+from .methods import methods, references
+from .names import rewording
+from .notes import sorted_notes
+from .opening import Opening, maps_caption, opening_of
 from .pairs import groups_section, recording_sections
 from .patch_images import PATCH_IMAGES, Thumbnails, preferred_blocks
 from .prose import all_measures, rankings, scorecard
@@ -59,28 +67,63 @@ def outline(
     """A map's file that cannot be read joins the errors of `received`."""
     analyses, thumbnails = received.analyses, thumbnails or Thumbnails()
     groups = group_runs(analyses)
-    sections = [
-        Section("Findings", _bullets(prose.findings(received))),
-        Section("Series", series(received, measures)),
+    pairs = [
         *map(groups_section, received.of_kind("groups")),
         *recording_sections(received.of_kind("similarity")),
-        Section("Scorecard", _scorecards(received)),
-        Section("Maps side by side", _overview(groups)),
-        *(_figure(result) for result in received.of_kind("figure")),
-        *_comparisons(received.of_kind("comparison")),
-        *_comparisons(received.of_kind("fit")),
-        *brain_sections(received.of_kind("brain")),
-        Section("Parameter sweeps", sweep_pictures(analyses)[:_MAX_DETAILED]),
-        Section("Training", _training(received.epochs)),
-        *_details([runs[0] for runs in groups.values()], received, thumbnails),
-        *_unanalyzed(received),
-        Section(WARNINGS, _bullets(prose.warnings(received))),
-        Section("Methods", prose.methods(received)),
     ]
-    shown = [section for section in sections if section.blocks]
-    if received.errors and {section.title for section in shown} <= {WARNINGS, "Methods"}:
+    opening = opening_of(received, groups, pairs)
+    doubts, information = sorted_notes(received)
+    alone, grouped = not opening.has_rivals, bool(received.of_kind("groups"))
+    # What the user asked for stays open: a series, a sweep, a fit, a paper's claims, several maps.
+    sections = [
+        Section(FINDINGS, opening.blocks),
+        Section(WARNINGS, _bullets([*opening.doubts, *doubts])),
+        Section("Claims", [*chain(*map(_text_tables, received.of_kind("claims")))]),
+        Section("Series", series(received, measures)),
+        *chain(*(_after(opening, section) for section in pairs)),
+        *(_figure(result) for result in received.of_kind("figure")),
+        *_comparisons(received.of_kind("fit"), folded=False),
+        *brain_sections(received.of_kind("brain")),
+        Section("Parameter sweeps", sweep_pictures(analyses)[:_MAX_DETAILED], folded=grouped),
+        Section("Training", _training(received.epochs)),
+        Section("Maps side by side", _overview(groups), folded=alone and not grouped),
+        Section("Scorecard", _scorecards(received), folded=alone),
+        Section("All findings", _bullets(_further(received, opening)), folded=True),
+        *_details([runs[0] for runs in groups.values()], received, thumbnails, opening),
+        *_comparisons(received.of_kind("comparison"), folded=True),
+        *_unanalyzed(received),
+    ]
+    if received.errors and not any(one.blocks for one in sections if one.title != WARNINGS):
         raise CortexmapError(f"There is nothing to report. {received.errors[0]}")
+    sections.append(Section("Methods", methods(received), folded=True))
+    in_words = rewording(received)
+    sections = [
+        replace(section, blocks=[reworded(block, in_words) for block in section.blocks])
+        for section in sections
+    ]
+    # These quote the names in the user's file, which may be the same as ours.
+    notes = [note if ": Read " in f": {note}" else in_words(note) for note in information]
+    sections.insert(-1, Section("Notes on the data", _bullets(notes), folded=True))
+    cited = references(received, Document("", (), sections).texts())
+    sections.append(Section("References", _bullets(cited), folded=True))
+    shown = sorted((one for one in sections if one.blocks), key=lambda one: one.folded)
     return Document(storable(title or "Cortical map report"), [*received.errors, *alerts], shown)
+
+
+def _after(opening: Opening, section: Section) -> list[Section]:
+    """Of a section on two groups or recordings, only a leading table stays open."""
+    blocks = [block for block in section.blocks if block is not opening.picture]
+    cut = next((n + 1 for n, block in enumerate(blocks) if isinstance(block, TextTable)), 0)
+    if any(isinstance(block, Paragraph) for block in blocks):
+        return [Section(section.title, blocks, folded=True)]
+    further = Section(f"{section.title}, in the measures not tested", blocks[cut:], folded=True)
+    return [Section(section.title, blocks[:cut]), further]
+
+
+def _further(received: Received, opening: Opening) -> list[str]:
+    """The findings in full, unless the opening has said them all."""
+    findings, said = prose.findings(received), " ".join(opening.sentences)
+    return [] if len(findings) == 1 and said.endswith(findings[0].partition(": ")[2]) else findings
 
 
 def _bullets(items: Sequence[str]) -> list[Block]:
@@ -97,8 +140,6 @@ def _text_tables(result: Result, label: str = "") -> list[Block]:
 
 def _scorecards(received: Received) -> list[Block]:
     blocks: list[Block] = []
-    for result in received.of_kind("claims"):
-        blocks += _text_tables(result)
     for kind in dict.fromkeys(result.kind for result in received.analyses):
         groups = list(group_runs(received.of_kind(kind)).items())
         blocks.append(scorecard(dict(groups[:MAX_ROWS])))
@@ -135,7 +176,7 @@ def _figure(result: Result) -> Section:
     return Section(title, [*pictures, *_text_tables(result)])
 
 
-def _comparisons(comparisons: Sequence[Result]) -> list[Section]:
+def _comparisons(comparisons: Sequence[Result], *, folded: bool) -> list[Section]:
     sections = []
     detailed = comparisons[: _MAX_DETAILED if len(comparisons) <= _MAX_DETAILED else 2]
     for label, result in zip(labels_of(detailed), detailed, strict=True):
@@ -153,7 +194,11 @@ def _comparisons(comparisons: Sequence[Result]) -> list[Section]:
         if panels := ensemble_panels(result):
             blocks.append(Picture(f"{label} against ensembles", panels, ENSEMBLES_CAPTION))
         title = f"Fit of {result.settings.get('model')}" if result.kind == "fit" else "Comparison"
-        sections.append(Section(f"{title}: {label}", [*blocks, *tables.values()]))
+        blocks += tables.values()
+        if not folded:
+            sections.append(Section(f"{title}: {label}", blocks[1:3]))
+            title, blocks = "Check of the fit", [blocks[0], *blocks[3:]]
+        sections.append(Section(f"{title}: {label}", blocks, folded=True))
     return sections
 
 
@@ -179,7 +224,7 @@ def _training(epochs: Sequence[Record]) -> list[Block]:
 
 
 def _details(
-    results: Sequence[Result], received: Received, thumbnails: Thumbnails
+    results: Sequence[Result], received: Received, thumbnails: Thumbnails, opening: Opening
 ) -> list[Section]:
     files: dict[tuple[str, str | None], list[Result]] = {}
     for result in results:
@@ -190,30 +235,23 @@ def _details(
         for start in range(0, len(sheets), _MAX_SHEETS_ACROSS)
     ]
     parts = parts[: _MAX_DETAILED if len(parts) <= 2 * _MAX_DETAILED else 2]
-    sections = [_detail(sheets, received, thumbnails) for sheets in parts]
+    sections = [_detail(sheets, received, thumbnails, opening) for sheets in parts]
     if left_out := len(received.analyses) - sum(map(len, parts)):
         text = f"{left_out} more results are not shown in full. A CSV report lists every measure."
-        sections.append(Section("Further results", [Paragraph(text)]))
+        sections.append(Section("Further results", [Paragraph(text)], folded=True))
     return sections
 
 
-def _detail(results: Sequence[Result], received: Received, thumbnails: Thumbnails) -> Section:
+def _detail(
+    results: Sequence[Result], received: Received, thumbnails: Thumbnails, opening: Opening
+) -> Section:
     first, several = results[0], len(results) > 1
     name = _short(first.file, received) if first.file else str(first.sheet or "map")
     kind = first.kind.upper() if len(first.kind) <= 2 else first.kind.capitalize()
     blocks: list[Block] = []
     maps = result_panels(results)
-    if maps:
-        caption = MARKS_CAPTION if "pinwheels" in first.tables else ""
-        if "patch_outlines" in first.tables:
-            caption = "Black lines outline the patches."
-        if "reversals" in first.tables:
-            caption += " On the direction map, black lines are reversals."
-        if any(preview.dots is not None for preview in first.maps.values()):
-            caption = f"{dots.CAPTION} {caption.replace(' dots ', ' stars ')}"
-        if any(preview.seams for preview in first.maps.values()):
-            caption += " White lines are the seams between stacked layers."
-        blocks.append(Picture(f"{name} {first.kind} maps", maps, caption.strip()))
+    if maps and (several or first is not opening.shown_whole):
+        blocks.append(Picture(f"{name} {first.kind} maps", maps, maps_caption(first, first.maps)))
     blocks += preferred_blocks(name, results, thumbnails)
     blocks += lesion_blocks(results)
     earliest = next(result for result in received.analyses if result.file == first.file)
@@ -229,7 +267,9 @@ def _detail(results: Sequence[Result], received: Received, thumbnails: Thumbnail
     blocks += all_measures(results)
     for result in results:
         blocks += _text_tables(result, str(result.sheet) * several)
-    return Section(f"{kind}: {name}", blocks)
+    # Without a map, as for wiring, the measures are what there is to see.
+    folded = bool(maps or received.of_kind("claims", "groups"))
+    return Section(f"{kind} in full: {name}", blocks, folded)
 
 
 def _short(file: str, received: Received) -> str:

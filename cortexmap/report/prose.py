@@ -1,4 +1,4 @@
-"""The text of a report: findings, warnings, methods and tables of measures."""
+"""The text of a report: findings and tables of measures."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -6,17 +6,15 @@ from itertools import repeat
 
 import numpy as np
 
-from .. import __version__
 from ..core import Measure, Result
 from ..core.result import FIXED_MEASURES
 from .contents import Received, group_runs, labels_of, measured_names, pair_label, units_of
-from .document import Block, Bullets, Paragraph, TextTable, cell, words
+from .document import Block, Bullets, TextTable, cell, listed, words
 from .network_findings import network_findings
 
 _NONE = "–"
 _ORGANIZED_P = 0.01
 _MAX_SENTENCES = 16
-_MAX_NAMED = 3
 
 
 def findings(received: Received) -> list[str]:
@@ -24,7 +22,7 @@ def findings(received: Received) -> list[str]:
     groups = group_runs(received.analyses)
     # Of a series, only the last step.
     shown = {(run.file, run.sheet) for runs in groups.values() for run in runs}
-    networks = {key: text for key, text in network_findings(received).items() if key in shown}
+    networks = {key: one.text for key, one in network_findings(received).items() if key in shown}
     verdicts = {
         (result.file, result.sheet): str(stated[0])
         for result in received.of_kind("comparison")
@@ -34,7 +32,7 @@ def findings(received: Received) -> list[str]:
     sentences = []
     for label, runs in groups.items():
         place = runs[0].file, runs[0].sheet
-        parts = [_over_runs(runs)] if runs[1:] else [_of_one(runs[0]), verdicts.pop(place, "")]
+        parts = [over_runs(runs)] if runs[1:] else [of_one(runs[0]), verdicts.pop(place, "")]
         if text := " ".join(parts).strip():
             named = text.startswith(str(runs[0].file or runs[0].sheet))
             sentences.append(text if named else f"{label}: {text}")
@@ -53,13 +51,13 @@ def findings(received: Received) -> list[str]:
     ]
     brains = received.of_kind("brain")
     sentences[:0] = [
-        f"{label}: {_of_one(result)}"
+        f"{label}: {of_one(result)}"
         for label, result in zip(labels_of(brains), brains, strict=True)
     ]
-    return opening + _at_most([*networks.values(), *sentences], _MAX_SENTENCES)
+    return opening + at_most([*networks.values(), *sentences], _MAX_SENTENCES)
 
 
-def _of_one(result: Result) -> str:
+def of_one(result: Result) -> str:
     stated = " ".join(map(str, result.settings.get("findings", ())))
     if stated and result.kind == "v1":
         parts = [_headline(result), stated]
@@ -69,8 +67,8 @@ def _of_one(result: Result) -> str:
     if headline := _headline(result):
         return headline
     names = measured_names([result])[:3]
-    listed = "; ".join(f"{words(name)} {amount(result.measures[name])}" for name in names)
-    return f"{listed}." if listed else "The data support no measure."
+    amounts = "; ".join(f"{words(name)} {amount(result.measures[name])}" for name in names)
+    return f"{amounts}." if amounts else "The data support no measure."
 
 
 def _organization(known: Mapping[str, Measure]) -> list[str]:
@@ -87,24 +85,24 @@ def _headline(result: Result) -> str:
     known = {name: item for name, item in measures.items() if item.value is not None}
     sentences = []
     if "patch_count" in known and "category" in (patches := result.tables.get("patches", {})):
-        listed = ", ".join(
-            f"{name} {count}" for name, count in Counter(patches["category"]).items()
-        )
+        counts = [f"{count} for {name}" for name, count in Counter(patches["category"]).items()]
         threshold = result.settings.get("patches", {}).get("threshold")
         which = f"above t = {threshold:g}" if threshold else "that beat chance"
-        sentences.append(f"Patches {which}: {listed or 'none'}.")
-        sentences += _organization(known) if listed else []
+        sentences.append(f"Patches {which}: {listed(counts) or 'none'}.")
+        sentences += _organization(known) if counts else []
     if "column_spacing" in known:
-        sentences.append(f"Orientation columns repeat every {amount(known['column_spacing'])}.")
+        eyes = f", and eye columns every {amount(od)}" if (od := known.get("od_spacing")) else ""
+        spacing = amount(known["column_spacing"])
+        sentences.append(f"Orientation columns repeat every {spacing}{eyes}.")
     if {"pinwheel_count", "pinwheel_density"} <= known.keys():
         count, density = cell(known["pinwheel_count"].value), amount(known["pinwheel_density"])
         sentences.append(f"There are {count} pinwheels, {density}.")
     elif "pinwheel_density" in measures and "od_spacing" not in known:
         reason = str(measures["pinwheel_density"].reason).rstrip(".")
         sentences.append(f"There is no pinwheel density, as {reason}.")
-    if "od_spacing" in known:
+    if "od_spacing" in known and "column_spacing" not in known:
         sentences.append(f"Eye columns repeat every {amount(known['od_spacing'])}.")
-    elif "od_band_width" in known:
+    elif "od_band_width" in known and "od_spacing" not in known:
         sentences.append(f"Eye bands are {amount(known['od_band_width'])} wide, with no period.")
     said = "column_spacing" in known or "cells" in result.settings
     if "correlation_length" in known and not said:
@@ -112,7 +110,7 @@ def _headline(result: Result) -> str:
     return " ".join(sentences)
 
 
-def _over_runs(runs: Sequence[Result]) -> str:
+def over_runs(runs: Sequence[Result]) -> str:
     parts = []
     for name in measured_names(runs)[:3]:
         measures = [run.measures[name] for run in runs if name in run.measures]
@@ -122,69 +120,10 @@ def _over_runs(runs: Sequence[Result]) -> str:
     return f"On average, {'; '.join(parts)}." if parts else ""
 
 
-def _at_most(sentences: list[str], count: int) -> list[str]:
+def at_most(sentences: list[str], count: int) -> list[str]:
     if len(sentences) <= count:
         return sentences
     return [*sentences[:count], f"… and {len(sentences) - count} more."]
-
-
-def warnings(received: Received) -> list[str]:
-    """Each distinct note once, with the results that it applies to."""
-    results = [result for result in received.results if result.kind != "figure"]
-    places: dict[str, list[str]] = {}
-    for label, result in zip(labels_of(results), results, strict=True):
-        for note in result.notes:
-            places.setdefault(str(note), []).append(label)
-    for record in received.files:
-        for note in record.get("notes", []):
-            places.setdefault(str(note), [record["file"]])
-    sentences = []
-    for note, labels in places.items():
-        distinct = list(dict.fromkeys(labels))
-        named = ", ".join(distinct[:_MAX_NAMED])
-        others = len(distinct) - _MAX_NAMED
-        sentences.append(f"{named}{f' and {others} more' if others > 0 else ''}: {note}")
-    return _at_most(sentences, 3 * _MAX_SENTENCES)
-
-
-def methods(received: Received) -> list[Block]:
-    """What each topic says that it did, with the settings that it used."""
-    sources = dict.fromkeys(filter(None, map(_describe_source, received.analyses)))
-    blocks: list[Block] = [
-        Paragraph(" ".join([f"Written by cortexmap {__version__}.", *_at_most(list(sources), 6)]))
-    ]
-    references: dict[str, None] = {}
-    said: set[str] = set()
-    for kind in dict.fromkeys(result.kind for result in received.results):
-        results = received.of_kind(kind)
-        labeled = zip(labels_of(results), results, strict=True)
-        files = {result.file: (label, result) for label, result in reversed(list(labeled))}
-        unsaid = 0
-        for number, (label, result) in enumerate(reversed(files.values())):
-            topics = [item for item in result.settings.values() if isinstance(item, dict)]
-            references |= dict.fromkeys(
-                str(name) for topic in topics for name in topic.get("references", [])
-            )
-            texts = [str(topic["method"]) for topic in topics if "method" in topic]
-            new = [text for text in texts if text not in said]
-            if new and number < _MAX_NAMED:
-                said.update(new)
-                blocks.append(Paragraph(" ".join([f"{label}:", *new])))
-            unsaid += bool(new) and number >= _MAX_NAMED
-        if said and (unsaid or len(files) < len(results)):
-            blocks.append(Paragraph(f"The other {kind} records hold their own scales in settings."))
-    return blocks + ([Paragraph("References"), Bullets(sorted(references))] if references else [])
-
-
-def _describe_source(result: Result) -> str:
-    name, parameters = result.source.get("name"), result.source.get("parameters") or {}
-    simple = {
-        words(key): cell(value)
-        for key, value in parameters.items()
-        if isinstance(value, int | float | str)
-    }
-    details = ", ".join(f"{key} {value}" for key, value in simple.items())
-    return f"Source: {name}{f' ({details})' if details else ''}." if name else ""
 
 
 def estimate(measure: Measure | None) -> str:
@@ -292,10 +231,10 @@ def _withheld(results: Sequence[Result]) -> list[str]:
         for name, measure in result.measures.items():
             if measure.value is None:
                 names.setdefault(str(measure.reason), []).append(words(name))
-        for reason, listed in names.items():
-            sheets.setdefault((reason, ", ".join(listed)), []).append(str(result.sheet))
+        for reason, missing in names.items():
+            sheets.setdefault((reason, ", ".join(missing)), []).append(str(result.sheet))
     return [
         f"Not measured{'' if len(where) == len(results) else ' in ' + ', '.join(where)}, "
-        f"as {reason.rstrip('.')}: {listed}."
-        for (reason, listed), where in sheets.items()
+        f"as {reason.rstrip('.')}: {missing}."
+        for (reason, missing), where in sheets.items()
     ]

@@ -78,7 +78,7 @@ def test_a_wrong_model_is_told_so_in_a_report_that_gives_the_method(rings, tmp_p
     assert result.tables["check"]["verdict"].tolist() == ["ruled out"]
     write_report(result, tmp_path / "fit.md")
     page = (tmp_path / "fit.md").read_text().replace("\\", "")
-    assert "differ from it in curl_share" in page
+    assert "differ from it in curl share" in page
     assert "Parameters were estimated from 80 runs of ring" in page
 
 

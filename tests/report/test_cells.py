@@ -22,9 +22,9 @@ SHEET = Sheet.scattered(X, Y, length_unit="mm")
     ],
 )
 def test_the_first_sentence_is_about_clustering(tmp_path, angles, said):
-    result = analyze_v1(FeatureMap(SHEET, {"orientation": angles}), topics=["distance"])
+    result = analyze_v1(FeatureMap(SHEET, {"orientation": angles}), topics=["distance", "maps"])
     text = write_report(result, tmp_path / "cells.md").read_text()
-    first = text.split("## Findings\n\n")[1].split(". ")[0]
+    first = text.split("## Findings\n\n")[1].split("\n\n")[2]
     assert "Among 300 cells" in first and re.search(said, first)
 
 
