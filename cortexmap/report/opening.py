@@ -103,9 +103,8 @@ def _of_maps(received: Received, groups: Mapping[str, list[Result]]) -> Opening:
         sentences, comparison = [f"{label}: {over_runs(runs) or of_one(result)}"], None
     else:
         sentences = _of_sheet(result, comparison)
-        if not sentences[0].startswith(str(result.file or result.sheet)) and (
-            len(groups) > 1 or not result.maps
-        ):
+        named = result.file or len(groups) > 1
+        if named and not sentences[0].startswith(str(result.file or result.sheet)):
             sentences[0] = f"{label}: {sentences[0]}"
     doubts = likeness.doubts(comparison) if comparison else []
     picture, whole = _own_maps(result, control, labels_of([result])[0])

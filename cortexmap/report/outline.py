@@ -74,6 +74,7 @@ def outline(
     opening = opening_of(received, groups, pairs)
     doubts, information = sorted_notes(received)
     alone, grouped = not opening.has_rivals, bool(received.of_kind("groups"))
+    further = _bullets(_further(received, opening))
     # What the user asked for stays open: a series, a sweep, a fit, a paper's claims, several maps.
     sections = [
         Section(FINDINGS, opening.blocks),
@@ -88,7 +89,7 @@ def outline(
         Section("Training", _training(received.epochs)),
         Section("Maps side by side", _overview(groups), folded=alone and not grouped),
         Section("Scorecard", _scorecards(received), folded=alone),
-        Section("All findings", _bullets(_further(received, opening)), folded=True),
+        Section("All findings", further, folded=alone or opening.picture is not None),
         *_details([runs[0] for runs in groups.values()], received, thumbnails, opening),
         *_comparisons(received.of_kind("comparison"), folded=True),
         *_unanalyzed(received),

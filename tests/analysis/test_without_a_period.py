@@ -12,6 +12,7 @@ from cortexmap.analysis.comparison.animals import animal_figures
 from cortexmap.measures.field.pinwheels import count_between_pixels, find_zeros
 from cortexmap.measures.grid.raster import Raster
 from cortexmap.report.contents import Received
+from cortexmap.report.outline import outline
 from cortexmap.report.prose import findings
 
 ANGLES = np.arange(8) * 22.5
@@ -143,6 +144,12 @@ def test_a_networks_report_opens_with_its_map_its_learning_and_its_likeness(smoo
     gain = np.subtract(*(one.measures["orientation_smoothness"].value for one in (analysis, noise)))
     assert f"so {gain:.2f} (" in said and "variance from 0.95 to 0.60" in said
     assert comparison.settings["findings"][0] in said and "ferret" in said
+
+    received = Received.sort([of_network(noise, untrained=True), *trained])
+    picture, *sentences = outline(received, title=None, alerts=()).sections[0].blocks
+    has_map, learned, resembles = (block.text for block in sentences)
+    assert len(picture.panels) == 2 and has_map.startswith("net.h5 stem has a smooth")
+    assert f"so {gain:.2f} (" in learned and resembles[:30] in comparison.settings["findings"][0]
 
     pooling_alone = [of_network(analysis, untrained=True), of_network(noise, unpooled=True)]
     said = opening(*trained, *pooling_alone, of_network(noise, unpooled=True, untrained=True))
