@@ -31,7 +31,10 @@ def methods(received: Received) -> list[Block]:
             new = [text for text in texts if text not in said]
             if new and number < _MAX_FILES:
                 said.update(new)
-                blocks += [Paragraph(f"For {label}:"), Bullets(new)]
+                blocks += [
+                    Paragraph(f"{label}, {kind.upper() if len(kind) <= 2 else kind}:"),
+                    Bullets(new),
+                ]
             unsaid += bool(new) and number >= _MAX_FILES
         if said and (unsaid or len(files) < len(results)):
             blocks.append(Paragraph(f"The other {kind} records hold their own scales in settings."))

@@ -14,12 +14,13 @@ _OF_COMPARISONS = re.compile(
     r"\w+_(similarity_at_\d|octaves|crossing_angle|saturation)|(fracture|linear_zone|curl)_share"
     r"|singularity_density|turning_spread|sixfold_order|stream_index|od_centering"
 )
+_FIELDS = {"spatial_frequency", "ocular_dominance", "direction_selectivity"}
 _COLUMNS = ("measure", "name", "ruled_out_by")
 
 
 def rewording(received: Received) -> Callable[[str], str]:
     """Puts our names in these records into words. The user's own names stay as they were typed."""
-    ours, theirs = {"spatial_frequency", "ocular_dominance"}, set(received.data)
+    ours, theirs = set(_FIELDS), set(received.data)
     for result in received.results:
         keys = [*result.measures, *(split_panel(result, key)[1] for key in result.maps)]
         for table in result.tables.values():
@@ -29,7 +30,7 @@ def rewording(received: Received) -> Callable[[str], str]:
                     key for column in columns for row in column for key in str(row).split(", ")
                 ]
         ours |= {key.partition(":")[0] for key in [*keys, *parameters_of(result)]}
-        theirs |= {key.partition(":")[2] for key in keys}
+        theirs |= {key.partition(":")[2] for key in keys} - _FIELDS
         theirs |= {str(result.sheet), *result.labels.values()}
 
     def reworded(match: re.Match[str]) -> str:

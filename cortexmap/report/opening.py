@@ -89,12 +89,17 @@ def _of_maps(received: Received, groups: Mapping[str, list[Result]]) -> Opening:
         sentences = [*likeness.verdict(first), *_stated(first)[1:]][:SENTENCES]
         return Opening(sentences, _subject_of(first), doubts, has_rivals=len(comparisons) > 1)
     label, runs = min(groups.items(), key=lambda item: _precedence(item[1][0]))
+    if runs[0].kind == "it" and _is_network(runs[0]):
+        # Categories are a matter for the last layer.
+        place = runs[0].kind, runs[0].file
+        label, runs = [one for one in groups.items() if (one[1][0].kind, one[1][0].file) == place][
+            -1
+        ]
     result, control = runs[0], None
-    shown = {(run.file, run.sheet): name for name, group in groups.items() for run in group}
+    shown = {(run.file, run.sheet) for group in groups.values() for run in group}
     networks = [one for place, one in network_findings(received).items() if place in shown]
     if networks:
         result, control = networks[0].result, networks[0].control
-        label = labels_of([result])[0]
     comparison = likeness.comparison_of(result, received)
     others = [group[0] for group in groups.values() if not _belongs_with(group[0], result)]
     if networks:
@@ -115,11 +120,10 @@ def _is_network(result: Result) -> bool:
     return "weights_sha256" in result.source or bool(parameters_of(result).get("untrained"))
 
 
-def _precedence(result: Result) -> tuple[bool, bool, bool, int]:
-    """Measured data before simulations and controls. Of a network, the layer with most patches."""
+def _precedence(result: Result) -> tuple[bool, bool, bool]:
+    """Measured data before simulations and controls."""
     simulated = result.source.get("seed") is not None and not _is_network(result)
-    patches = len(result.tables.get("patches", {}).get("category", ())) * _is_network(result)
-    return not result.maps, bool(parameters_of(result).get("untrained")), simulated, -patches
+    return not result.maps, bool(parameters_of(result).get("untrained")), simulated
 
 
 def _belongs_with(other: Result, result: Result) -> bool:

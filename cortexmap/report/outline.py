@@ -124,7 +124,7 @@ def _after(opening: Opening, section: Section) -> list[Section]:
 def _further(received: Received, opening: Opening) -> list[str]:
     """The findings in full, unless the opening has said them all."""
     findings, said = prose.findings(received), " ".join(opening.sentences)
-    return [] if len(findings) == 1 and said.endswith(findings[0].partition(": ")[2]) else findings
+    return [] if all(text in said for text in findings) else findings
 
 
 def _bullets(items: Sequence[str]) -> list[Block]:
