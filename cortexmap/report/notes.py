@@ -12,6 +12,7 @@ _INFORMATION = re.compile(
         (
             # What a file says, or the user did. A guess about the data is not among these.
             r"Read .+",
+            r"The file was read as it is\. .+",
             r"Not imported: .+",
             r"Kept [\d,]+ of [\d,]+ rows, where .+",
             r".+: read as (degrees|radians) \([^()]+\)\.",

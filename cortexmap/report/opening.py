@@ -4,18 +4,20 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ..core import Result
+from ..plot.sheets import legend_columns
+from ..plot.views import patch_view, sharing_scales
 from . import likeness
 from .canvas import WIDTH
 from .contents import Received, labels_of, pair_label, parameters_of
 from .document import Block, Paragraph, Picture, Section, joined, sentences_of
 from .dots import CAPTION as DOTS_CAPTION
-from .map_panels import MARKS_CAPTION, MapView, map_panel, views_of
+from .map_panels import MARKS_CAPTION, MapView, map_panel, result_panels, views_of
 from .network_findings import network_findings
 from .prose import of_one, over_runs
 
 SENTENCES = 3
-_SIDES = (5.6, 4.6, 3.05)
-"""In inches, for one, two and three maps."""
+_SIDES = (5.6, 4.6, 4.0, 3.5, 3.05)
+"""In inches. The maps get the first at which they fit in a row."""
 _LEADING = ("orientation", "ocular_dominance", "direction")
 _UNCOMPARED = "To see which models and animals it resembles, add a comparison (cortexmap compare)."
 
@@ -149,33 +151,33 @@ def _of_sheet(result: Result, comparison: Result | None) -> list[str]:
 
 def _own_maps(result: Result, control: Result | None, label: str) -> tuple[Picture | None, bool]:
     """The picture, and whether it has all the result's maps."""
-    every = views_of(result)
-    views = _leading(result, every)
-    whole = len(views) == len(every) and not control
+    views = _leading(result)
+    whole = len(views) == len(result_panels([result])) and not control
     caption = maps_caption(result, [view.name for view in views[: 1 if control else None]])
     titled = [replace(view, title=f"{label}: {view.title}") for view in views]
-    if len(views) < len(every) and "patches" in result.tables:
-        caption += f" These are {len(views)} of its {len(every)} maps, the strongest patches first."
     if control and titled:
         twins = [view for view in views_of(control) if view.name == views[0].name]
         titled[1:] = [replace(view, title="the same, untrained") for view in twins]
     return _picture(f"{label} {result.kind} maps" if whole else label, titled, caption), whole
 
 
-def _leading(result: Result, views: Sequence[MapView]) -> list[MapView]:
-    """Orientation with one more preference, or the categories with the strongest patches."""
-    by_name = {view.name: view for view in views}
-    patches = result.tables.get("patches", {})
-    peaks = zip(patches.get("peak_t", ()), patches.get("category", ()), strict=False)
-    strongest = dict.fromkeys(f"t:{name}" for _, name in sorted(peaks, reverse=True))
-    names = [name for name in _LEADING if name in by_name][:2]
-    names = names or [name for name in strongest if name in by_name] or list(by_name)
-    return [by_name[name] for name in names[: len(_SIDES)]]
+def _leading(result: Result) -> list[MapView]:
+    """Orientation with one more preference, or all patches with the t map of the strongest."""
+    by_name = {view.name: view for view in views_of(result)}
+    if preferences := [by_name[name] for name in _LEADING if name in by_name]:
+        return preferences[:2]
+    table = result.tables.get("patches", {})
+    peaks = sorted(zip(table.get("peak_t", ()), table.get("category", ()), strict=False))
+    strongest = [by_name[key] for _, name in peaks[-1:] if (key := f"t:{name}") in by_name]
+    patches = patch_view(result)
+    if patches and len(patches.categories) > 1 and legend_columns(patches):
+        return [patches, *strongest]
+    return list({view.name: view for view in [*strongest, *by_name.values()]}.values())[:3]
 
 
 def _picture(name: str, views: Sequence[MapView], caption: str) -> Picture | None:
     for side in _SIDES:
-        panels = [map_panel(view, side) for view in views]
+        panels = [map_panel(view, side) for view in sharing_scales(views)]
         if sum(panel.width for panel in panels) <= WIDTH:
             break
     return Picture(name, panels, caption) if panels else None

@@ -50,10 +50,10 @@ def test_a_recording_comes_before_a_simulation_and_both_are_in_view(compared):
 
 def test_our_names_become_words_and_the_users_stay(compared):
     text = " ".join(outline(Received.sort(compared), title=None, alerts=()).texts())
-    assert set(re.findall(r"\w+_\w+", text)) == {"my_map"}
-    assert "orientation similarity at 2 half distances" in text
+    assert set(re.findall(r"\b\w+_\w+\b(?!\.\w)", text)) == set() and "my_map.h5" in text
     in_words = rewording(Received.sort(Result(kind="v1", sheet="curl_share")))
     assert [one.name for one in STATISTICS if "_" in in_words(one.name)] == ["curl_share"]
+    assert in_words("by od_similarity_at_2") == "by OD similarity at 2 half distances"
     kept = "`stream_index=`, a/stream_index, stream_index.h5 and my_index"
     assert in_words(kept) == kept
 
@@ -69,7 +69,6 @@ def test_only_what_needs_attention_is_a_warning(tmp_path):
     np.save(tmp_path / "map.npy", np.radians(simulate("ring", size=48).fields["orientation"]))
     (result,) = analyze_file(tmp_path / "map.npy")
     assert any("radians" in note for note in result.notes)
-    result.notes = [note for note in result.notes if "pinwheels" not in note]
     assert "Warnings" not in sections_of(result)
     result.notes.append("The lamp flickered.")
     sections = sections_of(result)
