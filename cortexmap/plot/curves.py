@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator, MultipleLocator
 from ..core import Result, Table, UsageError, kind_of
 from ..core.display import listing, words
 from ..core.result import split_panel
-from .style import ACCENT, GRAY, PALETTE, distinct_colors, drawing
+from .style import ACCENT, GRAY, PALETTE, distinct_colors, drawing, on_two_lines
 from .views import as_result, length_unit_of
 
 Ranges = dict[str, tuple[str, float, float, float, float]]
@@ -131,7 +131,7 @@ def draw_curves(
         _draw_curve(ax, table, color, alone=len(lines) == 1)
         handles.append(Line2D([], [], color=color))
     ax.set_xlabel(labels[0], labelpad=2)
-    ax.set_ylabel(textwrap.fill(labels[1], 28, max_lines=2, placeholder="…"), labelpad=2)
+    ax.set_ylabel(on_two_lines(labels[1]), labelpad=2)
     if legend is not None:
         style: dict[str, Any] = {"fontsize": "small", "handlelength": 1, "labelspacing": 0.2}
         ax.legend(
@@ -180,6 +180,14 @@ def ranges_in(comparison: Result) -> tuple[dict[str, Ranges], list[str]]:
     return rows, order
 
 
+def range_label(measure: str) -> str:
+    """With its unit, where a comparison's measure has one."""
+    if measure.endswith("_octaves"):
+        return f"{words(measure.removesuffix('_octaves'))} (octaves)"
+    per_area = measure == "pinwheel_density"
+    return words(measure) + " (°)" * measure.endswith("_angle") + " (per hypercolumn)" * per_area
+
+
 def model_ranges(comparison: Result, measure: str, *, ax: Axes | None = None) -> Axes:
     """One measure of the map (orange) among single maps of each model (blue) and species (green).
 
@@ -203,7 +211,7 @@ def model_ranges(comparison: Result, measure: str, *, ax: Axes | None = None) ->
         raise UsageError(f"There is no range of {measure!r}. There are: {listing(rows) or 'none'}.")
     with drawing(ax) as ax:
         draw_ranges(rows[measure], [name for name in order if name in rows[measure]], ax)
-        ax.set_xlabel(words(measure))
+        ax.set_xlabel(range_label(measure))
     return ax
 
 

@@ -47,13 +47,11 @@ def bounds_of(preview: Preview) -> tuple[float, ...]:
 
 
 def frame(view: MapView, ax: Axes) -> None:
-    """A scale bar stands in for the ticks, which ``ax.set_axis_on()`` brings back."""
+    """The sheet the right way up, with a scale bar in place of ticks."""
     left, right, low, high = bounds_of(view.preview)
     ax.set_xlim(left, right)
     ax.set_ylim((high, low) if view.preview.origin == "upper" else (low, high))
     ax.set_aspect("equal")
-    ax.set_xlabel(f"x ({view.length_unit})")
-    ax.set_ylabel(f"y ({view.length_unit})")
     ax.set_axis_off()
     span = view.preview.bounds[1] - view.preview.bounds[0]
     keys.scale_bar(ax, span, view.length_unit, view.flat_scale)
@@ -91,6 +89,8 @@ def _field(view: MapView, ax: Axes, key: bool) -> None:
         keys.angle_key(ax, colors, period)
     elif view.name == "tripartite":
         keys.name_key(ax, _ZONES)
+    elif kind_of(view.name).in_octaves:
+        keys.strip_key(ax, colors, 2**low, 2**high, "log scale")
     else:
         keys.strip_key(ax, colors, low, high, _unit(view))
 
@@ -112,7 +112,7 @@ def _paint(preview: Preview, colors: Array, ax: Axes, outside: str, **style: Any
     known, many = np.isfinite(values), x.size > MAX_DOTS
     ground = "#f4f5f7" if outside == NO_UNIT else outside
     ax.add_artist(Rectangle((0, 0), 1, 1, transform=ax.transAxes, color=ground, lw=0, zorder=0))
-    size = min((2 if many else _COVERED) * area_of(ax) * 72**2 / max(x.size, 1), 40)
+    size = min((4 if many else _COVERED) * area_of(ax) * 72**2 / max(x.size, 1), 40)
     ring: dict[str, Any] = {"facecolors": "none", "edgecolors": "#b4bac4", "lw": 0.4}
     ax.scatter(x[~known], y[~known], 0.6 * size, rasterized=many, **ring)
     ax.scatter(x[known], y[known], size, colors[known], lw=0, rasterized=many, **style)

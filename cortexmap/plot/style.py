@@ -1,5 +1,6 @@
 """What all figures share: their colors, their axes, and names that stay legible."""
 
+import textwrap
 import unicodedata
 import warnings
 from collections.abc import Collection, Iterator, Sequence
@@ -21,6 +22,7 @@ FONTS = Path(matplotlib.get_data_path(), "fonts", "ttf")
 INK, GRAY, ACCENT = "#1c2430", "#8a93a0", "#d55e00"
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#5d3a9b", "#1c2430")
 ILLEGIBLE = "The figure's fonts may not draw"
+_LABEL = 28
 _OWN_FONT = (str(FONTS / "DejaVuSans.ttf"),)
 
 
@@ -54,6 +56,14 @@ def drawing(ax: Axes | None) -> Iterator[Axes]:
             "matplotlib.rcParams['font.family'], or save as SVG with 'svg.fonttype' set to 'none'.",
             stacklevel=4,
         )
+
+
+def on_two_lines(label: str) -> str:
+    """For an upright axis: a long label breaks before its unit."""
+    name, bracket, unit = label.rpartition(" (")
+    if bracket and len(label) > _LABEL >= len(name):
+        return f"{name}\n({unit}"
+    return textwrap.fill(label, _LABEL)
 
 
 def area_of(ax: Axes) -> float:

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from ..core import Array, Result, Table, UsageError
 from ..core.display import listing, words
-from .style import GRAY, INK, PALETTE, drawing
+from .style import GRAY, INK, PALETTE, drawing, on_two_lines
 from .views import as_result
 
 _MAX_LABELS = 40
@@ -67,7 +67,7 @@ def group_dots(
                 ax.hlines(values.mean(), side - 0.26, side + 0.26, color=INK, lw=1.2)
         ax.set_xticks([0, 1], labels)
         ax.set_xlim(-0.55, 1.55)
-        ax.set_ylabel(textwrap.fill(words(measure) + f" ({unit})" * bool(unit), 28), labelpad=2)
+        ax.set_ylabel(on_two_lines(words(measure) + f" ({unit})" * bool(unit)), labelpad=2)
     return ax
 
 
@@ -96,7 +96,8 @@ def lesion_effects(result: Result, *, ax: Axes | None = None) -> Axes:
             change, "RdBu", vmin=-reach, vmax=reach, aspect="auto", interpolation="none"
         )
         ax.figure.colorbar(image, ax=ax, label="change in accuracy (percentage points)", pad=0.02)
-        ax.plot(*np.nonzero(grid["lesioned"] < grid["random_least"])[::-1], "k.", markersize=3)
+        rows, columns = np.nonzero(grid["lesioned"] < grid["random_least"])
+        ax.plot(columns, rows, "ko", markersize=3, markeredgecolor="white", markeredgewidth=0.5)
         for axis, labels in (ax.xaxis, grid["class"][0]), (ax.yaxis, grid["category"][:, 0]):
             places = np.arange(0, len(labels), -(-len(labels) // _MAX_LABELS))
             axis.set_ticks(places, [str(label)[:16] for label in labels[places]])

@@ -83,7 +83,9 @@ def whole_picture(sheet: Sheet, values: Array) -> Preview:
 def length_unit_of(data: Result | Sheet) -> str:
     """A network's sheet is counted in units, not in pixels."""
     if isinstance(data, Sheet):
-        is_network = bool(data.seams or data.tiling)
+        is_network = bool(data.seams or data.tiling or data.lateral_range)
+    elif data.features and not data.source.get("name"):
+        return length_unit_of(data.features.sheet)
     else:
         parameters = data.source.get("parameters") or {}
         is_network = "weights_sha256" in data.source or {"size", "stimuli"} <= parameters.keys()
@@ -118,7 +120,7 @@ def _view(result: Result, key: str, preview: Preview) -> MapView:
     if panel and name not in ("orientation", "tangents"):
         title = f"{panel}: {map_title(name)}"
     if (kind := kind_of(name)).in_octaves:
-        preview, title = preview.changed(kind.linear), f"{title} (log₂)"
+        preview = preview.changed(kind.linear)
     return MapView(
         name,
         title,

@@ -18,6 +18,7 @@ from ..plot.curves import (
     draw_curves,
     draw_ranges,
     is_curve,
+    range_label,
     ranges_in,
 )
 from ..plot.curves import is_text as is_text
@@ -35,7 +36,7 @@ from .contents import (
 from .document import Picture, words
 
 CURVES_CAPTION = "Bands are 95% intervals, dashed lines chance, and dotted lines fits."
-_LEGEND_WIDTH = 1.5
+_LEGEND_WIDTH, _LEGEND_ROWS = 1.5, 16
 _MAX_SWEPT = 12
 ENSEMBLES_CAPTION = (
     "Bars hold 95% of the single maps of a model (blue) or a species (green). "
@@ -86,7 +87,9 @@ def curve_panel(
     legend: bool = True,
 ) -> Panel:
     """One line for each table, by its label. The axes' `labels` default to the columns' names."""
-    legend = legend and 1 < len(lines) <= len(PALETTE)
+    # Colors that are shared between panels repeat sooner.
+    most = len(PALETTE) if lines.keys() <= (colors or {}).keys() else _LEGEND_ROWS
+    legend = legend and 1 < len(lines) <= most
     beside = legend and len(lines) > 4
     longest = max(map(len, lines))
     margin = beside * max(_LEGEND_WIDTH, min(0.5 + 0.05 * longest, WIDTH / 4 + 0.3))
@@ -179,7 +182,7 @@ def _ranges_panel(measure: str, rows: Ranges, groups: list[str], labeled: bool) 
 
     def draw(place: Place) -> None:
         plot = replace(place, left=place.left + indent, width=place.width - indent)
-        plot.title(words(measure))
+        plot.title(range_label(measure))
         draw_ranges(rows, groups, plot.axes(0.12, 0.3, 0.18), labeled=labeled)
 
     alone = partial(_ranges_panel, measure, rows, [one for one in groups if one in rows], True)

@@ -50,7 +50,7 @@ def map_panel(view: MapView, side: float = 2.25, *, starts_row: bool = False) ->
         if view.is_thinned:
             warnings.warn(
                 f"Some maps in the figures have only a record's {MAX_SIDE} pixels a side. For "
-                "every pixel, report on the analysis itself, while its file is at hand.",
+                "every pixel, use `export()`.",
                 stacklevel=1,
             )
         whole = view.in_full()

@@ -74,8 +74,7 @@ def _recordings(result: Result) -> Section:
     views = sharing_scales(views_of(result)[: 3 * _MAX_FIELDS])
     for number, view in enumerate(views):
         field, column = view.name.removeprefix("difference_"), number % 3
-        scale = " (log₂)" * (view.title.endswith("(log₂)"))
-        title = f"{titles[column]}: {map_title(field)}{scale}"
+        title = f"{titles[column]}: {map_title(field)}"
         view = replace(view, title=title, marks=marks[column] if field == "orientation" else {})
         panels.append(map_panel(view, _SIDE, starts_row=column == 0))
     caption = "The second map is shown at the first's units. The difference is second minus first."

@@ -4,6 +4,7 @@ import math
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from ...core import CortexmapError, Record, Result, SheetData
@@ -80,21 +81,21 @@ def with_features(records: Iterable[Record]) -> list[Record]:
         For `write_report`. One whose file has gone or changed stays as it was.
     """
     records = list(records)
-    thinned = [
-        index
-        for index, record in enumerate(records)
-        if record["kind"] in BATTERIES and any(map(_is_thinned, record.get("maps", {}).values()))
-    ]
+    thinned = [index for index, record in enumerate(records) if _lacks_units(record)]
     for index in thinned[:_MAX_RECOMPUTED]:
         records[index] = records[index] | {"features": Gathered([records[index]]).features()}
     return records
 
 
-def _is_thinned(picture: Record) -> bool:
+def _lacks_units(record: Record) -> bool:
     """Units off a grid are binned, and their picture does not end half a pixel before 0."""
-    (left, right, *_), columns = picture["extent"], picture["shape"][1]
-    on_grid = math.isclose(left, (left - right) / columns / 2)
-    return "dots" not in picture and (not on_grid or max(picture["shape"]) == MAX_SIDE)
+    with suppress(CortexmapError):  # The report says what is wrong with a damaged record.
+        for one in Result.from_record(record).maps.values() if record["kind"] in BATTERIES else ():
+            (left, right, *_), shape = one.bounds, one.values.shape
+            on_grid = math.isclose(2 * left * shape[1], left - right)
+            if one.dots is None and (not on_grid or max(shape) == MAX_SIDE):
+                return True
+    return False
 
 
 def _flattened(item: object, files: list[PathLike]) -> Iterator[Result | SheetData | Record]:
