@@ -74,3 +74,4 @@ def _calls() -> Iterator[str]:
             yield f".. autoclass:: cortexmap.{name}\n   :members:"
         elif not isinstance(item, ModuleType):
             yield f".. autofunction:: cortexmap.{name}"
+    yield from (f".. autofunction:: cortexmap.plot.{name}" for name in cortexmap.plot.__all__)

@@ -33,8 +33,8 @@ def draw_map(view: MapView, ax: Axes, *, key: bool = True) -> None:
     frame(view, ax)
     draw = {"tangents": _tangents, "polar": _polar, "patches": _patches}.get(view.name, _field)
     draw(view, ax, key)
-    for seam in view.preview.seams:
-        ax.axhline(seam, color="white", lw=1.3)
+    if seams := [[(x, y) for x in view.preview.bounds[:2]] for y in view.preview.seams]:
+        ax.add_collection(LineCollection(seams, colors="white", lw=1.3), autolim=False)
     draw_marks(view, ax)
 
 
