@@ -7,8 +7,8 @@ from ..core.result import split_panel
 from .contents import Received, parameters_of
 from .document import words
 
-# Not within a path, a flag or an argument.
-_NAME = re.compile(r"(?<![\w./\\`=-])[a-z][a-z0-9]*(?:_[a-z0-9]+)+(?![\w=(/\\`-]|\.\w)")
+# Not within a path, a flag, an argument or module:name.
+_NAME = re.compile(r"(?<![\w./\\`=:-])[a-z][a-z0-9]*(?:_[a-z0-9]+)+(?![\w=(/\\`-]|[.:]\w)")
 # A comparison's notes name these where its tables lack them.
 _OF_COMPARISONS = re.compile(
     r"\w+_(similarity_at_\d|octaves|crossing_angle|saturation)|(fracture|linear_zone|curl)_share"

@@ -4,8 +4,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ..core import Result
+from ..core.result import split_panel
 from ..plot.sheets import legend_columns
-from ..plot.views import patch_view, sharing_scales
+from ..plot.views import map_title, patch_view, sharing_scales
 from . import likeness
 from .canvas import WIDTH
 from .contents import Received, labels_of, pair_label, parameters_of
@@ -41,7 +42,7 @@ class Opening:
 def opening_of(
     received: Received, groups: Mapping[str, list[Result]], pairs: Sequence[Section]
 ) -> Opening:
-    """It answers the last question that the user asked. `pairs` are the sections on two things."""
+    """It answers the most specific question. `pairs` are the sections on two things."""
     pictures = (block for one in pairs for block in one.blocks if isinstance(block, Picture))
     if claims := received.of_kind("claims"):
         # No claim that failed may be left out.
@@ -57,10 +58,10 @@ def opening_of(
         return Opening([f"{pair_label(recorded[0])}: {first}", *others], picture)
     if fits := received.of_kind("fit"):
         return Opening(_of_fit(fits[0]), _subject_of(fits[0]))
-    opening = _of_maps(received, groups)
     if brains := received.of_kind("brain"):
-        return Opening(sentences_of(" ".join(_stated(brains[0])))[:SENTENCES], opening.picture)
-    return opening
+        sentences = sentences_of(" ".join(_stated(brains[0])))
+        return Opening(sentences[:SENTENCES], _subject_of(brains[0]))
+    return _of_maps(received, groups)
 
 
 def _stated(result: Result) -> list[str]:
@@ -76,10 +77,16 @@ def _of_fit(fit: Result) -> list[str]:
 
 
 def _subject_of(comparison: Result) -> Picture | None:
-    """The part of the map that was compared."""
+    """The user's own maps, which lead those of a comparison."""
     (label,) = labels_of([comparison])
-    views = [replace(one, title=label) for one in views_of(comparison) if "subject" in one.title]
-    return _picture(label, views[:1], "The map, as it was sampled for the comparison.")
+    owners = {key: split_panel(comparison, key)[0] for key in comparison.maps}
+    first = next(iter(owners.values()), None)
+    own = {key: comparison.maps[key] for key, owner in owners.items() if owner == first}
+    views = [
+        replace(view, title=f"{label}: {map_title(view.name)}")
+        for view in views_of(replace(comparison, maps=own))
+    ]
+    return _picture(label, views[:3], "As it was sampled for the comparison.")
 
 
 def _of_maps(received: Received, groups: Mapping[str, list[Result]]) -> Opening:

@@ -149,7 +149,7 @@ def test_a_networks_report_opens_with_its_map_its_learning_and_its_likeness(smoo
     picture, *sentences = outline(received, title=None, alerts=()).sections[0].blocks
     has_map, learned, resembles = (block.text for block in sentences)
     assert len(picture.panels) == 2 and has_map.startswith("net.h5 stem has a smooth")
-    assert f"so {gain:.2f} (" in learned and resembles[:30] in comparison.settings["findings"][0]
+    assert f"so {gain:.2f} (" in learned and comparison.tables["ranking"]["model"][0] in resembles
 
     pooling_alone = [of_network(analysis, untrained=True), of_network(noise, unpooled=True)]
     said = opening(*trained, *pooling_alone, of_network(noise, unpooled=True, untrained=True))

@@ -54,7 +54,7 @@ def test_our_names_become_words_and_the_users_stay(compared):
     in_words = rewording(Received.sort(Result(kind="v1", sheet="curl_share")))
     assert [one.name for one in STATISTICS if "_" in in_words(one.name)] == ["curl_share"]
     assert in_words("by od_similarity_at_2") == "by OD similarity at 2 half distances"
-    kept = "`stream_index=`, a/stream_index, stream_index.h5 and my_index"
+    kept = "`stream_index=`, a/stream_index, stream_index.h5, lab:stream_index and my_index"
     assert in_words(kept) == kept
 
 
