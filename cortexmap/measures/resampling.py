@@ -14,20 +14,21 @@ from .grid.raster import sum_blocks
 _BLOCKS = 16
 
 
-def spatial_blocks(places: ArrayLike, side: float | None = None) -> Array:
+def spatial_blocks(places: ArrayLike, side: float | None = None, *, least: float = 0) -> Array:
     """A number from 0 for the block of each of the (2, count) places.
 
-    Equal blocks of about `side` tile the places. Without a side there are about 16.
+    Equal blocks of about `side` tile the places. Without a side there are about 16, or as many as
+    fit with a side of `least`.
     """
     places = np.asarray(places)
     if places.size == 0:
         return np.zeros(0, np.intp)
-    bins = Bins.tiling(places, side or 0, most=np.inf if side else _BLOCKS)
+    bins = Bins.tiling(places, side or least, most=np.inf if side else _BLOCKS)
     # Far fields of view leave most blocks empty, so those shrink until enough are filled.
     for _ in range(0 if side else 20):
-        if np.unique(bins.index[:: bins.index.size // 5003 | 1]).size >= min(
-            _BLOCKS / 2, bins.index.size / 4
-        ):
+        if bins.step.max() / 1.5 < least or np.unique(
+            bins.index[:: bins.index.size // 5003 | 1]
+        ).size >= min(_BLOCKS / 2, bins.index.size / 4):
             break
         bins = Bins.tiling(places, bins.step.max() / 1.5)
     index = bins.index

@@ -304,13 +304,21 @@ def test_colored_noise_does_not_shorten_the_half_distance():
     assert noisy == pytest.approx(clean, rel=0.05)
 
 
+def test_a_few_large_features_are_no_bias():
+    rng = np.random.default_rng(27)
+    fields = (made.Planted(made.blurred(rng, 32, 5), 1, 1).features() for _ in range(30))
+    found = [analyze_v1(one, topics=["preferences"]).measures["orientation_bias"] for one in fields]
+    assert all(one.value for one in found)
+    assert sum(one.p is not None and one.p < 0.05 for one in found) <= 3
+
+
 def test_noise_that_turns_the_whole_frame_is_no_bias():
     rng = np.random.default_rng(26)
     runs = (trials(np.zeros((16, 16)), lambda: made.blurred(rng, 16, 10).real) for _ in range(30))
     found = (
         analyze_v1(one, topics=["preferences"]).measures.get("orientation_bias") for one in runs
     )
-    assert sum(one is not None and one.p < 0.05 for one in found) <= 3
+    assert sum(one is not None and one.p is not None and one.p < 0.05 for one in found) <= 3
 
 
 @pytest.mark.parametrize("start", [0, -90])

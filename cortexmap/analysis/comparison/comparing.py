@@ -236,11 +236,12 @@ def _findings(
 def _biased(subject: Subject, contests: Sequence[Contest]) -> str | None:
     """No measure tests the bias itself, so the model that varies most would be left standing."""
     bias = TOPICS["preferences"](subject).measures.get("orientation_bias")
-    if bias is None or bias.low is None or bias.low <= MAX_BIAS:
+    least = bias and (bias.value if bias.low is None else bias.low)
+    if not (bias and least and least > MAX_BIAS):
         return None
     for one in contests:
         for member in one.ensemble.members if one.frame.ruler == "orientation" else ():
-            if abs(np.nanmean(member.features.encoded("orientation", weighted=False))) > bias.low:
+            if abs(np.nanmean(member.features.encoded("orientation", weighted=False))) > least:
                 return None
     return f"its orientation bias, {bias.value:.2f}, is beyond that of all their maps"
 

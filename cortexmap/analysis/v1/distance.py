@@ -209,6 +209,9 @@ def _lateral_differences(subject: Subject, sample: PairSample, angles: Array) ->
     gain = from_replicates(
         float(under.mean[0] - under.overall), under.replicates[:, 0] - under.overall_replicates
     )
+    if (subject.scale("orientation") or 0) > np.ptp(sheet.corners, axis=1).max():
+        # The blocks of a sheet that is smaller than one of its waves all move together.
+        share, gain = (replace(one, low=None, high=None) for one in (share, gain))
     classes = np.minimum(np.where(known, angles, 0) * (_ANGLE_BINS / 90), _ANGLE_BINS - 1)
     lateral, everywhere = (
         np.bincount(classes.astype(int), sample.weight * kept, _ANGLE_BINS)

@@ -7,7 +7,7 @@ from scipy.special import fdtrc
 
 from ...core import Array, FeatureMap, Findings, Measure, Sheet
 from ...core.layouts import units_by_place
-from ...core.stats import bounded, jackknife_error, with_interval
+from ...core.stats import MIN_REPLICATES, bounded, jackknife_error, with_interval
 from ...measures.grid.units import positions_of
 from ...measures.resampling import block_sums, jackknife, share_of, spatial_blocks
 from ...measures.tuning.preferences import TUNING_ALPHA, Tuning
@@ -33,10 +33,13 @@ def preferences(subject: Subject) -> Findings:
     findings.measures["split_half_reliability"] = _reliability(subject.tuning)
     if subject.tuning and {"orientation", "direction"} <= subject.tuning.noise.keys():
         findings.measures["direction_reliability"] = _reliability(subject.tuning, "direction")
+    has_angles = "orientation" in subject.features.fields
+    # Blocks that are smaller than the map's own features would not be independent.
+    scale = (has_angles and subject.scale("orientation")) or 0
     if subject.tuning is not None:
-        findings.add(_tuning(subject.tuning))
-    if "orientation" in subject.features.fields and subject.features.valid("orientation").any():
-        findings.add(_distribution(subject.features, subject.tuning))
+        findings.add(_tuning(subject.tuning, scale / 2))
+    if has_angles and subject.features.valid("orientation").any():
+        findings.add(_distribution(subject.features, subject.tuning, scale))
     return findings
 
 
@@ -55,7 +58,7 @@ def _reliability(tuning: Tuning | None, name: str = "orientation") -> Measure:
     return bounded(jackknife(sums, lambda both, a, b: both / np.sqrt(a * b), chance=0), -1, 1)
 
 
-def _tuning(tuning: Tuning) -> Findings:
+def _tuning(tuning: Tuning, least_block: float) -> Findings:
     sheet, curves = tuning.features.sheet, tuning.curves
     findings = Findings(notes=list(tuning.features.notes))
     findings.measures["dead_units"] = Measure(value=int(tuning.dead.sum()), unit="units")
@@ -69,7 +72,7 @@ def _tuning(tuning: Tuning) -> Findings:
             continue
         findings.fields[f"{name}_tuning_strength"] = selectivity
         values = selectivity.ravel()[units]
-        blocks = _blocks(sheet, units, values)
+        blocks = _blocks(sheet, units, values, least=least_block)
         findings.measures[f"{name}_selectivity"] = share_of(values, blocks)
         if name == "orientation":
             findings.measures["circular_variance"] = share_of(1 - values, blocks)
@@ -142,7 +145,7 @@ def _method(tuning: Tuning) -> str:
     )
 
 
-def _distribution(features: FeatureMap, tuning: Tuning | None) -> Findings:
+def _distribution(features: FeatureMap, tuning: Tuning | None, least_block: float) -> Findings:
     units = np.flatnonzero(features.valid("orientation"))
     angles = features.fields["orientation"].ravel()[units]
     # Bins are centered on 0 and 90 degrees, where real and pixelated maps have their peaks.
@@ -153,13 +156,23 @@ def _distribution(features: FeatureMap, tuning: Tuning | None) -> Findings:
     }
     step = 1 + units.size // _ENOUGH_UNITS
     units, doubled = units[::step], np.radians(2 * angles[::step])
-    blocks = _blocks(features.sheet, units, np.cos(doubled), np.sin(doubled))
-    x, y, count = block_sums(blocks, np.cos(doubled), np.sin(doubled), np.ones(units.size)).T
-    others = np.hypot(x.sum() - x, y.sum() - y) / np.maximum(units.size - count, 1)
-    value = float(np.hypot(x.sum(), y.sum()) / units.size)
+    blocks = _blocks(features.sheet, units, np.cos(doubled), np.sin(doubled), least=least_block)
+    cardinal = replace(share_of(np.cos(2 * doubled) > 0, blocks), chance=0.5)
+    return Findings(
+        measures={"orientation_bias": _bias(doubled, blocks, tuning), "cardinal_share": cardinal},
+        tables={"preferred_orientations": table},
+    )
+
+
+def _bias(doubled: Array, blocks: Array, tuning: Tuning | None) -> Measure:
+    x, y, count = block_sums(blocks, np.cos(doubled), np.sin(doubled), np.ones(doubled.size)).T
+    value = float(np.hypot(x.sum(), y.sum()) / doubled.size)
+    if count.size < MIN_REPLICATES:
+        return Measure(value=value)
+    others = np.hypot(x.sum() - x, y.sum() - y) / np.maximum(doubled.size - count, 1)
     # By chance each block's preferences are turned at random, and the trials' noise turns them all.
     by_trials = tuning.common_error**2 if tuning else 0
-    variance = float(np.sum(x**2 + y**2)) / units.size**2 + by_trials
+    variance = float(np.sum(x**2 + y**2)) / doubled.size**2 + by_trials
     error = np.sqrt(jackknife_error(others) ** 2 + by_trials / 2)
     chance, ratio = np.sqrt(np.pi / 4 * variance), value**2 / (variance or 1)
     # Few repeats estimate the trials' part poorly, which turns Rayleigh's test into an F test.
@@ -169,20 +182,15 @@ def _distribution(features: FeatureMap, tuning: Tuning | None) -> Findings:
     p = float(fdtrc(2, min(known, 1e9), ratio))
     # Noise that turns all units together is no bias, however far it turns them.
     p = max(p, tuning.common_p) if tuning else p
-    bias = bounded(with_interval(value, error, others.size - 1, chance=chance, p=p), 0, 1)
-    cardinal = replace(share_of(np.cos(2 * doubled) > 0, blocks), chance=0.5)
-    return Findings(
-        measures={"orientation_bias": bias, "cardinal_share": cardinal},
-        tables={"preferred_orientations": table},
-    )
+    return bounded(with_interval(value, error, others.size - 1, chance=chance, p=p), 0, 1)
 
 
-def _blocks(sheet: Sheet, units: Array, *values: Array) -> Array:
+def _blocks(sheet: Sheet, units: Array, *values: Array, least: float = 0) -> Array:
     """Areas, or on a tiled sheet runs of channels if the `values` differ more between those.
 
     A convolution repeats each channel in every area, so areas would agree however few there are.
     """
-    areas = spatial_blocks(positions_of(sheet, units))
+    areas = spatial_blocks(positions_of(sheet, units), least=least)
     if not sheet.tiling:
         return areas
     numbers, channel = units_by_place(sheet), np.empty(sheet.size, np.intp)
