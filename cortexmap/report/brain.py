@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..core import Result
-from ..plot.views import sharing_scales
+from ..plot.views import sharing_scales, views_of
 from .canvas import WIDTH
 from .contents import labels_of
 from .curve_panels import result_curves
 from .document import Block, Paragraph, Picture, Section, TextTable, words
-from .map_panels import map_panel, views_of
+from .map_panels import map_panel
 
 _MOST_SHOWN = 6
 _MAPS = (

@@ -21,7 +21,6 @@ from ..plot.curves import (
     range_label,
     ranges_in,
 )
-from ..plot.curves import is_text as is_text
 from ..plot.style import PALETTE
 from ..plot.views import length_unit_of
 from .canvas import WIDTH, Panel, Place

@@ -11,15 +11,14 @@ from ..core.fields import T_MAP
 from ..core.preview import MAX_SIDE
 from ..plot.filter_banks import filter_view
 from ..plot.sheets import bounds_of, draw_map, legend_columns
-from ..plot.views import MapView as MapView
-from ..plot.views import map_title, patch_view, polar_view, sharing_scales
-from ..plot.views import views_of as views_of
+from ..plot.views import MapView, map_title, patch_view, polar_view, sharing_scales, views_of
 from .canvas import PRINT_DPI, WIDTH, Panel, Place
 from .document import Picture
 
 _FOOT, _HEAD = 0.68, 0.4
 _MAX_MARKS = 3000
 MARKS_CAPTION = "White dots are loops (+1), black dots tri-radii (−1), and black lines fractures."
+DOTS_CAPTION = "Each colored dot is a cell, and a gray ring one without a value."
 _MAX_SNAPSHOTS = 12
 _RECEPTIVE_FIELDS_ACROSS = 12
 _SIDE_ALONE = 3.0

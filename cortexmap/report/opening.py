@@ -6,13 +6,12 @@ from dataclasses import dataclass, field, replace
 from ..core import Result
 from ..core.result import split_panel
 from ..plot.sheets import legend_columns
-from ..plot.views import map_title, patch_view, sharing_scales
+from ..plot.views import MapView, map_title, patch_view, sharing_scales, views_of
 from . import likeness
 from .canvas import WIDTH
 from .contents import Received, labels_of, pair_label, parameters_of
 from .document import Block, Paragraph, Picture, Section, joined, sentences_of
-from .dots import CAPTION as DOTS_CAPTION
-from .map_panels import MARKS_CAPTION, MapView, map_panel, result_panels, views_of
+from .map_panels import DOTS_CAPTION, MARKS_CAPTION, map_panel, result_panels
 from .network_findings import network_findings
 from .prose import of_one, over_runs
 

@@ -13,6 +13,7 @@ from ..core import CortexmapError, FeatureMap, Preview, Record, Result
 from ..io import DataFile
 from ..io.contents import storable
 from ..io.hdf5 import is_ours
+from ..plot.curves import is_text
 from . import prose
 from .brain import brain_sections
 from .contents import Received, group_runs, labels_of
@@ -21,7 +22,6 @@ from .curve_panels import (
     ENSEMBLES_CAPTION,
     curve_panel,
     ensemble_panels,
-    is_text,
     result_curves,
     sweep_pictures,
 )

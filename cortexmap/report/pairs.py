@@ -9,11 +9,11 @@ import numpy as np
 from ..core import Result, Table
 from ..core.differences import readable_differences
 from ..plot import group_dots
-from ..plot.views import map_title, sharing_scales
+from ..plot.views import map_title, sharing_scales, views_of
 from .canvas import WIDTH, Panel, Place
 from .contents import pair_label
 from .document import Block, Paragraph, Picture, Section, TextTable, cell, words
-from .map_panels import map_panel, views_of
+from .map_panels import map_panel
 from .prose import all_measures
 
 _MAX_DOT_PANELS = 20

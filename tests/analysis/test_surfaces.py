@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from cortexmap import FeatureMap, Responses, Sheet, analyze_it, analyze_v1
 from cortexmap.core.mesh import vertex_areas
-from cortexmap.report.map_panels import views_of
+from cortexmap.plot.views import views_of
 
 (U, V), FOLDED, _, TRIANGLES = rolled_cortex(side=40)
 TRUE = Sheet.scattered(U, V, length_unit="mm")

@@ -11,9 +11,9 @@ from matplotlib.font_manager import fontManager
 
 from cortexmap import Measure, Responses, Result, Sheet, analyze_it, read_records, write_report
 from cortexmap.plot import style
+from cortexmap.plot.views import views_of
 from cortexmap.report import canvas
 from cortexmap.report.contents import Received
-from cortexmap.report.map_panels import views_of
 from cortexmap.report.outline import outline
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"

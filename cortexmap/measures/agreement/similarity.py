@@ -64,7 +64,8 @@ class Agreement:
             return np.abs(found), found, np.zeros(found.size, int)
 
         verdict = judge(image[None], second, score, rng, draws=DRAWS)
-        flipped = with_signs_flipped(self.sheet, *map(self._on_sheet, own), DRAWS[1], rng) / size
+        one, other = map(self._on_sheet, own)
+        flipped = with_signs_flipped(self.sheet, one, other, DRAWS[1], rng) / size
         reach = max(
             np.quantile(flipped, 0.95, axis=1).max(),
             scale * np.quantile(np.abs(verdict.correlations), 0.95),
