@@ -11,8 +11,9 @@ from .document import words
 _NAME = re.compile(r"(?<![\w./\\`=:-])[a-z][a-z0-9]*(?:_[a-z0-9]+)+(?![\w=(/\\`-]|[.:]\w)")
 # A comparison's notes name these where its tables lack them.
 _OF_COMPARISONS = re.compile(
-    r"\w+_(similarity_at_\d|octaves|crossing_angle|saturation)|(fracture|linear_zone|curl)_share"
-    r"|singularity_density|turning_spread|sixfold_order|stream_index|od_centering"
+    r"\w+_(similarity_at_\d|(scale|modes)_octaves|crossing_angle|saturation)"
+    r"|(fracture|linear_zone|curl)_share|singularity_density|turning_spread|sixfold_order"
+    r"|stream_index|od_centering"
 )
 _FIELDS = {"spatial_frequency", "ocular_dominance", "direction_selectivity"}
 _COLUMNS = ("measure", "name", "ruled_out_by")

@@ -13,9 +13,9 @@ from .contents import Received, labels_of, pair_label, parameters_of
 from .document import Block, Paragraph, Picture, Section, joined, sentences_of
 from .map_panels import DOTS_CAPTION, MARKS_CAPTION, map_panel, result_panels
 from .network_findings import network_findings
-from .prose import of_one, over_runs
+from .prose import at_most, of_one, over_runs
 
-SENTENCES = 3
+SENTENCES, _MAX_DOUBTS = 3, 6
 _SIDES = (5.6, 4.6, 4.0, 3.5, 3.05)
 """In inches. The maps get the first at which they fit in a row."""
 _LEADING = ("orientation", "ocular_dominance", "direction")
@@ -93,7 +93,7 @@ def _of_maps(received: Received, groups: Mapping[str, list[Result]]) -> Opening:
     if not groups:
         if not comparisons:
             return Opening()
-        first, doubts = comparisons[0], likeness.doubts(comparisons[0])
+        first, doubts = comparisons[0], _doubts(comparisons)
         sentences = [*likeness.verdict(first), *_stated(first)[1:]][:SENTENCES]
         return Opening(sentences, _subject_of(first), doubts, has_rivals=len(comparisons) > 1)
     label, runs = min(groups.items(), key=lambda item: _precedence(item[1][0]))
@@ -119,9 +119,20 @@ def _of_maps(received: Received, groups: Mapping[str, list[Result]]) -> Opening:
         named = result.file or len(groups) > 1
         if named and not sentences[0].startswith(str(result.file or result.sheet)):
             sentences[0] = f"{label}: {sentences[0]}"
-    doubts = likeness.doubts(comparison) if comparison else []
+    # With several maps the scorecard is open, and it has every verdict.
+    doubts = _doubts(comparisons if others else [*filter(None, [comparison])])
     picture, whole = _own_maps(result, control, labels_of([result])[0])
     return Opening(sentences, picture, doubts, result if whole else None, bool(others))
+
+
+def _doubts(comparisons: Sequence[Result]) -> list[str]:
+    labeled = zip(labels_of(comparisons), comparisons, strict=True)
+    doubts = [
+        f"{label}: " * (len(comparisons) > 1) + text
+        for label, comparison in labeled
+        for text in likeness.doubts(comparison)
+    ]
+    return at_most(doubts, _MAX_DOUBTS)
 
 
 def _is_network(result: Result) -> bool:

@@ -87,6 +87,8 @@ def test_a_short_verdict_keeps_its_doubts():
     assert verdict(comparison) == ["The map fits only ring; see the warning below."]
     window, few = sections_of(comparison)["Warnings"].blocks[0].items
     assert [window, few] == doubts(comparison) and "4.2 hyper" in window and "mine" in few
+    several = sections_of(*(replace(comparison, file=name) for name in "ab"))
+    assert f"b: {window}" in several["Warnings"].blocks[0].items
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
