@@ -73,7 +73,8 @@ def test_the_imaging_tutorial(follow, tmp_path):
     ):
         for name, period in ("orientation", 180), ("direction", 360):
             assert np.nanmedian(np.abs(wrapped(held[name] - truth[name], period))) < period / 15
-    assert (tmp_path / "cells.html").read_text().count("Among 400 cells, tuning clusters:") == 2
+    in_view = (tmp_path / "cells.html").read_text().partition("<details>")[0]
+    assert all(f"field{n}: Among 400 cells, tuning clusters:" in in_view for n in (1, 2))
     assert (tmp_path / "figure.pdf").exists()
 
 

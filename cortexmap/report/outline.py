@@ -89,7 +89,7 @@ def outline(
         Section("Training", _training(received.epochs)),
         Section("Maps side by side", _overview(groups), folded=alone and not grouped),
         Section("Scorecard", _scorecards(received), folded=alone),
-        Section("All findings", further, folded=alone or opening.picture is not None),
+        Section("All findings", further, folded=alone),
         *_details([runs[0] for runs in groups.values()], received, thumbnails, opening),
         *_comparisons(received.of_kind("comparison"), folded=True),
         *_unanalyzed(received),
