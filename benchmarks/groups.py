@@ -20,7 +20,7 @@ from cortexmap import Sheet, analyze_it, analyze_v1, compare_groups, simulate
 from cortexmap.analysis.comparison.groups.rows import PRIMARY
 from cortexmap.measures.two_samples import ALPHA, Difference, Scale
 
-TESTS, RUNS, SPLITS, POOL = 3, 20_000, 300, 100
+TESTS, RUNS, SPLITS, POOL = 3, 10_000, 150, 60
 SIZES = (2, 3, 4, 5, 6, 8, 10, 15, 20, 30)
 SHOWN = (2, 2), (2, 10), (3, 3), (3, 10), (5, 5), (6, 6), (5, 20), (10, 10), (30, 30)
 
@@ -42,6 +42,7 @@ FAMILIES = {
         stats.lognorm(0.5, loc=-np.exp(0.125)),
         stats.lognorm(0.5, loc=-3 * np.exp(0.125), scale=3),
     ),
+    "exponential, spreads 1 : 3": (stats.expon(2), stats.expon(0, 3)),
     "gamma, shapes 36 and 4": (stats.gamma(36, scale=1 / 36), stats.gamma(4, scale=1 / 4)),
     "counts, spreads 1 : 2": (stats.poisson(3), stats.nbinom(1, 1 / 4)),
 }

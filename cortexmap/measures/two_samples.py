@@ -108,21 +108,24 @@ def _skews(first: Array, second: Array, scale: Scale) -> tuple[Any, ...]:
     sizes = [one.shape[-1] for one in samples]
     means = [one.mean(axis=-1) for one in samples]
     spreads = [one.std(axis=-1, ddof=1) for one in samples]
-    # Each sample's unbiased third moment over its spread cubed, weighted by its size less 2.
-    shown = sum(
-        _ratio(np.sum((one - mean[..., None]) ** 3, axis=-1) * n / (n - 1), spread**3)
-        for one, mean, spread, n in zip(samples, means, spreads, sizes, strict=True)
-    ) / max(sum(sizes) - 4, 1)
+    scores = (
+        _ratio(one - mean[..., None], spread[..., None])
+        for one, mean, spread in zip(samples, means, spreads, strict=True)
+    )
+    cubes = (np.sum(z * z * z, axis=-1) * n / (n - 1) for z, n in zip(scores, sizes, strict=True))
+    # The mean of the two adjusted skewnesses, each weighted by its sample's size less 2.
+    shown = sum(cubes) / max(sum(sizes) - 4, 1)
     error = np.sqrt(6 / sum(sizes))
     shapes = [[shown - error] * 2, [shown + error] * 2]
     for bound in filter(np.isfinite, (scale.least, scale.most)):
         nearness = (_ratio(*one) for one in zip(spreads, np.subtract(means, bound), strict=True))
         shapes.append([3 * one + one**3 for one in nearness])
-    a, b = (spread / np.sqrt(n) for spread, n in zip(spreads, sizes, strict=True))
-    return tuple(
-        _ratio(other * b**3 / sizes[1] ** 0.5 - one * a**3 / sizes[0] ** 0.5, np.hypot(a, b) ** 3)
-        for one, other in shapes
+    errors = [spread / np.sqrt(n) for spread, n in zip(spreads, sizes, strict=True)]
+    a, b = (
+        _ratio(error, np.hypot(*errors)) ** 3 / np.sqrt(n)
+        for error, n in zip(errors, sizes, strict=True)
     )
+    return tuple(other * b - one * a for one, other in shapes)
 
 
 def _ratio(above: Any, below: Any) -> Any:

@@ -115,6 +115,18 @@ def test_a_surfaces_vertices_count_by_their_areas(rng):
     assert found.p < 0.05 and found.chance == pytest.approx(0, abs=1e-9)
 
 
+def test_a_hot_pixel_neither_makes_nor_hides_a_similarity(rng):
+    first, second = rng.normal(size=(2, 40, 40))
+    hot = np.where(np.arange(1600).reshape(40, 40) == 99, 1e4, 0)
+    assert abs(alike(on_grid(first + hot), on_grid(second + hot)).value) < 0.15
+    assert alike(on_grid(first), on_grid(first + hot)).value > 0.95
+
+
+def test_alignment_ignores_the_values_scale(polar):
+    tiny = on_grid(1e-30 * polar.real[:32, :32])
+    assert alike(tiny, tiny, align=True).value > 0.99
+
+
 def test_opposite_directions_are_unlike(polar):
     first, second = (
         FeatureMap(Sheet.grid(polar.shape), {"direction": np.angle(one, deg=True) % 360})

@@ -27,6 +27,8 @@ class Search:
             (sheet, one - part_means(one, layout_parts(sheet)).astype(one.dtype))
             for sheet, one in zip(sheets, values, strict=True)
         ]
+        # In single precision, squares of very large or small values would be lost.
+        self._maps = [(sheet, one / (np.nanmax(np.abs(one)) or 1)) for sheet, one in self._maps]
         rasters = [raster_of(sheet, one.reshape(sheet.shape)) for sheet, one in self._maps]
         # Bins of one scattered unit each would be a third empty.
         self._spacing = max(sheet.unit_spacing * (1 if sheet.is_grid else 1.5) for sheet in sheets)
@@ -72,7 +74,7 @@ class Search:
         x, y = rasters[0].to_positions(rows, columns)
 
         def moved(step: Array) -> Motion:
-            turned = self.turns[turn] + step[2] / abs(self._center)
+            turned = self.turns[turn] + step[2] / max(abs(self._center), 1)
             return Motion(shift + complex(*step[:2]) * self.pixel, turned, center)
 
         def misfit(step: Array) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from ...core import Array, Measure, Sheet
 from ...core.stats import Z_95
 from ..grid.raster import Raster
-from ..grid.rasterize import raster_of
+from ..grid.rasterize import raster_of, tamed
 from ..grid.units import positions_of
 from ..repeats import numbered
 from ..resampling import block_sums, jackknife, spatial_blocks
@@ -127,6 +127,8 @@ class Agreement:
     def _own(self, values: Array, *, whole: bool = False) -> Array:
         """At the `units`, less the mean of each part of the layout or of the `whole`, weighted."""
         values, areas = values[self.units], self._root**2
+        if np.isrealobj(values):
+            values = tamed(values, np.isfinite(values))
         parts = np.zeros_like(self._parts) if whole else self._parts
         means = part_means(values * areas, parts) / part_means(areas, parts)
         own: Array = (values - means) * self._root

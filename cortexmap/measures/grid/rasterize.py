@@ -62,14 +62,14 @@ def raster_of(
 
     def binned(image: Array) -> Raster:
         if not sheet.is_grid:
-            return _binned(bins, sheet.x[valid], sheet.y[valid], _tamed(image, valid)[valid])
-        kept = _tamed(image if valid.all() else np.where(valid, image, 0), valid)
+            return _binned(bins, sheet.x[valid], sheet.y[valid], tamed(image, valid)[valid])
+        kept = tamed(image if valid.all() else np.where(valid, image, 0), valid)
         return replace(bins, values=kept, weight=valid.astype(np.float32))
 
     return replace(binned(values), noise=None if noise is None else binned(noise).values)
 
 
-def _tamed(values: Array, valid: Array) -> Array:
+def tamed(values: Array, valid: Array) -> Array:
     """With the few values that would outweigh the whole map, such as hot pixels, pulled in."""
     step = valid.size // 5003 | 1
     sample = values.ravel()[::step][valid.ravel()[::step]]
