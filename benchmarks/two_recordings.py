@@ -152,7 +152,9 @@ SET = {
     "t maps with 2 patches": grids(patches(2)),
     "tiled layer": tiled(0),
     "pooled tiled layer": tiled(1.5),
+    "pooled tiles with fading edges": tiled(2, "constant"),
     "oblique binary stripes": grids(oblique_stripes),
+    "swindale, other seeds": simulated("swindale"),
 }
 HELD_OUT = {
     "narrow ring, 4%": grids(ring(0.04)),
@@ -164,10 +166,8 @@ HELD_OUT = {
     "t maps with 6 patches, masked": grids(patches(6, 0.5), mask=window),
     "1,000 cells, others in each": cells(ring(0.2, 24), 1000, same=False),
     "200 salt-and-pepper cells": cells(ring(), 200, noise=100),
-    "pooled tiles with fading edges": tiled(2, "constant"),
     "stacked, shifted and pooled": grids(shifted_stack, seams=(15.5, 31.5, 47.5)),
     "stacked layers": grids(stacked, seams=(15.5, 31.5, 47.5)),
-    "swindale, other seeds": simulated("swindale"),
 }
 
 

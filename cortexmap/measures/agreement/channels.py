@@ -12,8 +12,9 @@ from scipy import fft
 from ...core import Array, Sheet
 from ...core.layouts import units_by_place
 
-MAX_FLIPPED = 256
-"""The sum of the terms that are smaller than so many others is taken as normal."""
+SHARES = 24
+"""Terms under one such share of the total take their sign together. Where the waves do not quite
+suit the edges, the small terms only echo the large ones."""
 
 
 def with_signs_flipped(
@@ -32,13 +33,18 @@ def with_signs_flipped(
         grids = maps[:, units].reshape(2, -1, *sides)
         grids = np.hstack([grids.real, grids.imag]) if np.iscomplexobj(grids) else grids
         for row, (one, other) in zip(sums, _waves(grids), strict=True):
-            terms = np.sort(np.abs(np.sum(one * other, axis=0, dtype=float)), axis=None)[::-1]
-            large, small = terms[:MAX_FLIPPED], terms[MAX_FLIPPED:]
-            drawn = rng.choice([-1.0, 1.0], (draws, large.size)) @ large
-            drawn += rng.normal(0, np.linalg.norm(small), draws)
+            terms = _merged(np.sum(one * other, axis=0, dtype=float).ravel())
+            drawn = rng.choice([-1.0, 1.0], (draws, terms.size)) @ terms
             # Sorted, the layers' draws add up as if the layers were copies of one another.
             row += np.sort(np.abs(drawn))
     return sums
+
+
+def _merged(terms: Array) -> Array:
+    terms = terms[np.argsort(-np.abs(terms))]
+    sizes = np.abs(terms)
+    before = (np.cumsum(sizes) - sizes) / (sizes.sum() or 1)
+    return np.bincount(np.minimum(before * SHARES, SHARES - 1).astype(int), terms)
 
 
 def _waves(grids: Array) -> list[Array]:

@@ -50,7 +50,8 @@ class Agreement:
         own = self._own(self.first), self._own(self.second)
         value, size = self._similarity(self.first, self.second)
         chance = float(value - np.vdot(*own).real / size)
-        rasters = [raster_of(self.sheet, self._on_sheet(one)) for one in own]
+        placed = [self._on_sheet(one) for one in own]
+        rasters = [raster_of(self.sheet, one) for one in placed]
         step = int(np.ceil(working_pixel(*rasters) / rasters[0].pixel_size - 0.75))
         first, second = (one.coarsened(step) for one in rasters)
         # What a correlation of 1 between the coarse images would add to the similarity.
@@ -64,8 +65,7 @@ class Agreement:
             return np.abs(found), found, np.zeros(found.size, int)
 
         verdict = judge(image[None], second, score, rng, draws=DRAWS)
-        one, other = map(self._on_sheet, own)
-        flipped = with_signs_flipped(self.sheet, one, other, DRAWS[1], rng) / size
+        flipped = with_signs_flipped(self.sheet, placed[0], placed[1], DRAWS[1], rng) / size
         reach = max(
             np.quantile(flipped, 0.95, axis=1).max(),
             scale * np.quantile(np.abs(verdict.correlations), 0.95),

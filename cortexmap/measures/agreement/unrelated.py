@@ -5,8 +5,9 @@ its period and its direction, but not patches. Moving keeps patches, but not the
 each is tried, and the stricter counts.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import cycle
 
 import numpy as np
 from scipy import fft, ndimage
@@ -85,10 +86,15 @@ def judge(
     envelope = _envelope(values, valid, ENVELOPE * np.sqrt(second.support.sum()))
     amplitude, gains = _spectrum(values / envelope, valid, firsts)
     verdicts = []
-    for batches, strength, factors in (
+    kinds = [
         (_scrambled(values, amplitude, rng), envelope * root, gains),
         (_moved(values, valid, rng), root, np.ones_like(gains)),
-    ):
+    ]
+    if second.periodic or len(firsts) > 1:
+        # A search would undo a mere shift, but no flip.
+        flips = [()] if len(firsts) == 1 else [(0,), (1,), (0, 1)]
+        kinds.append((_rolled(values, flips, rng), root, np.ones_like(gains)))
+    for batches, strength, factors in kinds:
         beaten, found = 0, np.empty(0)
         while found.size < draws[0] or (beaten < ENOUGH and found.size < draws[1]):
             images = next(batches) * strength
@@ -142,6 +148,19 @@ def _scrambled(pattern: Array, amplitude: Array, rng: np.random.Generator) -> It
         fields = np.concatenate([fields.real, fields.imag]) if is_real else fields
         quarters = fields.reshape(-1, 2, shape[0] // 2, 2, shape[1] // 2).swapaxes(2, 3)
         yield quarters[..., :rows, :columns].reshape(-1, rows, columns)[:BATCH]
+
+
+def _rolled(
+    pattern: Array, flips: Sequence[tuple[int, ...]], rng: np.random.Generator
+) -> Iterator[Array]:
+    """The pattern under each of the `flips` in turn, shifted around a torus.
+
+    That keeps the few waves that fit a periodic sheet, and the number of a map's patches.
+    """
+    flipped = cycle([np.flip(pattern, axes) for axes in flips])
+    while True:
+        shifts = rng.integers(pattern.shape, size=(BATCH, 2))
+        yield np.array([np.roll(next(flipped), shift, (0, 1)) for shift in shifts])
 
 
 def _moved(pattern: Array, valid: Array, rng: np.random.Generator) -> Iterator[Array]:
