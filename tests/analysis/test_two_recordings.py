@@ -167,6 +167,22 @@ def test_chance_is_aligned_too(polar, rng):
     assert found.chance == pytest.approx(found.value, abs=0.12)
 
 
+def test_aligned_patches_are_set_against_as_many_patches(rng):
+    y, x = np.mgrid[:48, :48]
+    maps = [
+        sum(np.exp(-((x - a) ** 2 + (y - b) ** 2) / 12) for a, b in rng.uniform(4, 44, (2, 2)))
+        for _ in range(16)
+    ]
+    found = [alike(*map(on_grid, maps[i : i + 2]), align=True) for i in range(0, 16, 2)]
+    assert np.mean([one.value - one.chance for one in found]) < 0.08
+
+
+def test_a_periodic_wave_is_like_any_other_of_its_period():
+    wave = np.exp(2j * np.pi * np.arange(32) / 8) * np.ones((32, 1))
+    found = alike(*(on_grid(wave * turn, periodic=True) for turn in (1, np.exp(0.3j))))
+    assert found.value > 0.9 and found.p > 0.1
+
+
 def test_a_part_is_found_in_its_whole(polar):
     with pytest.raises(CortexmapError, match=r"64 x 64 and 36 x 40 px.*align=True"):
         compare_maps(polar, polar[20:60, 5:41])

@@ -70,7 +70,7 @@ def method_of(result: Result, sheet: Sheet, lead: str, aligned: bool) -> str:
     )
     sentences = [
         f"The similarity of two maps is {what}, over the units that have a value in both. Its "
-        "chance level and p come from two kinds of unrelated map, of which the stricter counts: "
+        "chance level and p come from unrelated maps, of which the strictest kind counts: "
         "noise with the second map's autocorrelation, and that map shifted, turned and mirrored."
     ]
     if sheet.areas is not None:
