@@ -1,6 +1,7 @@
 """Places in rectangular bins. Places are (2, count), and every pair of numbers is ordered y, x."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -72,10 +73,19 @@ class Bins:
         return np.bincount(self.index, values, minlength=size).reshape(self.shape)
 
     def quick_total(self, values: Array) -> Array:
-        """`total` in single precision, which is twice as fast for each of many patterns."""
+        """`total` in single precision, which is twice as fast for each of many patterns.
+
+        It may be a view of `values`.
+        """
+        if self._is_one_each:
+            return np.asarray(values, np.float32).reshape(self.shape)
         image = np.zeros(self.shape, np.float32)
         np.add.at(image.ravel(), self.index, np.asarray(values, np.float32))
         return image
+
+    @cached_property
+    def _is_one_each(self) -> bool:
+        return np.array_equal(self.index, np.arange(self.shape[0] * self.shape[1]))
 
 
 def spacing_of(places: Array) -> float:

@@ -10,7 +10,6 @@ from .moments import Moments, unit_moments, z_scores
 from .pairs import Pairs, pairs_by_distance
 from .repeats import (
     first_of_each,
-    halves_of,
     images_of,
     is_repeated,
     lies_within,
@@ -19,6 +18,7 @@ from .repeats import (
     rows_of_each,
     runs_of,
 )
+from .trial_means import TrialMeans
 
 STIMULUS_GROUPS = 10
 MAX_MAP_BINS = 2048**2
@@ -93,7 +93,7 @@ def correlation_by_distance(
         return _Trials(responses, moments, stimulus, run).correlations(rng)
     units = _Units(responses, moments.alive, rng)
     groups = _grouped(stimulus if run is None else run, rng, most=count // 2)
-    return units.pearson((z_scores(responses, moments, rows) for rows in groups), count)
+    return units.pearson(enumerate(z_scores(responses, moments, range(count))), groups, count)
 
 
 def _stimulus_of_each(responses: Responses) -> tuple[Array, Array]:
@@ -125,20 +125,21 @@ class _Units:
         self.pairs = pairs_by_distance(responses.sheet, np.flatnonzero(kept))
         self.probed = rng.choice(self.count, min(self.count, _PROBED_UNITS), replace=False)
 
-    def pearson(self, groups: Iterable[Iterable[Array]], total: float) -> Correlations:
-        """From groups of patterns, in which each unit's squares sum to `total`."""
-        probes, sums = [], []
-        energy: list[float] = []
+    def pearson(
+        self, patterns: Iterable[tuple[int, Array]], groups: list[Array], total: float
+    ) -> Correlations:
+        """From each row's pattern, and `groups` of rows. Each unit's squares sum to `total`."""
+        group_of = {row: number for number, rows in enumerate(groups) for row in rows}
+        probes, energy = [], np.zeros(len(groups))
 
-        def watch(scores: Array) -> Array:
-            probes.append(scores[self.probed])
-            energy[-1] += float(scores @ scores) / self.count
-            return scores
+        def watched() -> Iterator[tuple[int, Array]]:
+            for row, scores in patterns:
+                probes.append(scores[self.probed])
+                energy[group_of[row]] += float(scores @ scores) / self.count
+                yield group_of[row], scores
 
-        for patterns in groups:
-            energy.append(0.0)
-            sums.append(self.pairs.products(map(watch, patterns)))
-        mean, replicates = self.means(np.array(sums) / total, np.array(energy) / total)
+        sums = self.pairs.products_by_group(watched(), len(groups))
+        mean, replicates = self.means(sums / total, energy / total)
         matrix = np.array(probes).T @ np.array(probes) / total
         return Correlations(self.pairs, mean, _spread(matrix), replicates)
 
@@ -156,28 +157,27 @@ def _spread(matrix: Array) -> float:
 
 
 class _Trials:
-    """The responses to repeated stimuli, read a stimulus at a time. Lone rows are left out."""
+    """The signal and noise correlations of the responses to repeated stimuli."""
 
     def __init__(
         self, responses: Responses, moments: Moments, stimulus: Array, run: Array | None
     ) -> None:
         self._responses, self._moments, self._run = responses, moments, run
-        self._half = halves_of(stimulus, responses.stimuli)
-        self._rows = [rows for rows in rows_of_each(stimulus) if rows.size > 1]
+        self._means = TrialMeans(responses, moments, stimulus)
+        self._rows = self._means.rows
         self._centers, self._squares = np.zeros((2, 2, moments.alive.sum()))
         self._products, self._noise = np.zeros((2, moments.alive.sum()))
-        for rows in self._rows:
-            means, residuals = self._read(rows)
-            self._centers += means / np.float64(len(self._rows))
-            self._squares += np.square(means, dtype=float)
-            self._products += means.prod(axis=0, dtype=float)
-            self._noise += np.einsum("tu,tu->u", residuals, residuals)
+        for batch in self._means.batches():
+            self._centers += batch.halves.sum(axis=1, dtype=float) / len(self._rows)
+            self._squares += np.einsum("hsu,hsu->hu", batch.halves, batch.halves, dtype=float)
+            self._products += np.einsum("su,su->u", *batch.halves, dtype=float)
+            self._noise += batch.noise
         self._squares -= len(self._rows) * self._centers**2
         self._products -= len(self._rows) * self._centers.prod(axis=0)
 
     def correlations(self, rng: np.random.Generator) -> Correlations:
         varies = self._squares.min(axis=0) > _ROUNDING * len(self._rows)
-        noisy = self._noise > _ROUNDING * self._half.size
+        noisy = self._noise > _ROUNDING * self._responses.stimulus_count
         units = self._units(varies, rng)
         if units.count < 2:
             signal = Correlations(units.pairs, np.empty(0), 0, np.empty((0, 0)), np.empty(0))
@@ -186,7 +186,7 @@ class _Trials:
         if noisy.sum() < 2:
             return signal
         units = units if np.array_equal(noisy, varies) else self._units(noisy, rng)
-        return replace(signal, noise=units.pearson(self._residuals(noisy, rng), 1))
+        return replace(signal, noise=self._among_residuals(units, noisy, rng))
 
     def _signal(self, units: _Units, kept: Array, rng: np.random.Generator) -> Correlations:
         """The Pearson r of one unit's means in one half with another's in the other half."""
@@ -198,8 +198,9 @@ class _Trials:
             together = run[first_of_each(owner)]
         sums, flukes, shares, probes = [], [], [], []
         for group in _grouped(together, rng):
-            halves = ((self._read(self._rows[one])[0] - self._centers)[:, kept] for one in group)
-            first, second = np.stack([np.float32(one / lengths) for one in halves], axis=1)
+            halves = self._means.halves(group)
+            halves -= self._centers[:, None]
+            first, second = halves.compress(kept, axis=2) / lengths[:, None].astype(np.float32)
             one, other, both = map(units.pairs.products, (first, second, first + second))
             sums.append(gain * (both - one - other) / 2)
             # The halves would have equal products but for noise, which moves `sums` as much.
@@ -212,35 +213,24 @@ class _Trials:
         by_noise = gain * _spread(first.T @ first - second.T @ second) / 2
         return Correlations(units.pairs, mean, spread, replicates, np.array(flukes), by_noise)
 
-    def _residuals(self, kept: Array, rng: np.random.Generator) -> Iterator[Iterator[Array]]:
-        """In groups of whole runs, or else of whole stimuli."""
-        scale = (1 / np.sqrt(self._noise[kept])).astype(np.float32)
-
-        def within(group: Array) -> Iterator[Array]:
-            for rows in self._rows:
-                if (inside := np.isin(rows, group)).any():
-                    yield from self._read(rows)[1][inside][:, kept] * scale
-
+    def _among_residuals(
+        self, units: _Units, kept: Array, rng: np.random.Generator
+    ) -> Correlations:
+        """Its intervals leave out groups of whole runs, or else of whole stimuli."""
         if self._run is None:
-            groups = _grouped(np.arange(len(self._rows)), rng)
-            return (within(np.hstack([self._rows[one] for one in group])) for group in groups)
-        return map(within, _grouped(self._run, rng))
+            stimuli = _grouped(np.arange(len(self._rows)), rng)
+            groups = [np.hstack([self._rows[one] for one in group]) for group in stimuli]
+        else:
+            groups = _grouped(self._run, rng)
+        scale = (1 / np.sqrt(self._noise[kept])).astype(np.float32)
+        chosen = slice(None) if kept.all() else np.flatnonzero(kept)
+        patterns = ((row, residual[chosen] * scale) for row, residual in self._means.residuals())
+        return units.pearson(patterns, groups, 1)
 
     def _units(self, kept: Array, rng: np.random.Generator) -> _Units:
         on_sheet = self._moments.alive.copy()
         on_sheet[on_sheet] = kept
         return _Units(self._responses, on_sheet, rng)
-
-    def _read(self, rows: Array) -> tuple[Array, Array]:
-        """The means of the two halves, and the trials less the mean of both."""
-        trials = np.array(list(z_scores(self._responses, self._moments, rows, missing=np.nan)))
-        known = ~np.isnan(trials)
-        trials[~known] = 0
-        parts = np.array([1 - self._half[rows], self._half[rows], np.ones(rows.size)], np.float32)
-        means = parts @ trials / np.maximum(parts @ known, 1)
-        trials -= means[2]
-        trials *= known
-        return means[:2], trials
 
 
 def _step_up(reliability: Array, stimuli: int) -> float:

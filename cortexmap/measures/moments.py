@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from typing import TypeVar
 
 import numpy as np
@@ -63,7 +63,7 @@ class CenteredReader:
             rest = _column_means(values)
             values -= rest
             self.moments.mean[units] = first.astype(float) + rest
-            self.moments.deviation[units] = deviation = _root_mean_squares(values) * mask[units]
+            self.moments.deviation[units] = deviation = root_mean_squares(values) * mask[units]
             if missing is not None and missing[:, deviation > 0].any():
                 self.moments = replace(self.moments, scores=None)
             if self.moments.scores is not None:
@@ -109,8 +109,9 @@ def z_scores(
     mean, scale = moments.mean[units], (1 / moments.deviation[units]).astype(np.float32)
     coarse = mean.astype(np.float32)
     remainder = (mean - coarse).astype(np.float32)
-    rows = (np.asarray(responses.values[row : row + 1], np.float32)[0] for row in stimuli)
-    for values in _read_ahead(responses, rows, max(_CACHED_VALUES // responses.sheet.size, 1)):
+    most = max(_CACHED_VALUES // responses.sheet.size, 1)
+    runs = (np.asarray(responses.values[run], np.float32) for run in _as_slices(stimuli, most))
+    for values in _read_ahead(responses, chain.from_iterable(runs), most):
         scores = values[units] - coarse
         scores -= remainder
         scores *= scale
@@ -132,6 +133,14 @@ def in_batches(patterns: Iterator[Array], size: int = 64) -> Iterator[tuple[slic
         start += len(batch)
 
 
+def _as_slices(rows: Iterable[int], longest: int) -> Iterator[slice]:
+    """The same rows in the same order. Those that follow each other are read faster together."""
+    numbers = np.fromiter(rows, np.intp)
+    for run in np.split(numbers, np.flatnonzero(np.diff(numbers) != 1) + 1):
+        for start in run[::longest].tolist():
+            yield slice(start, min(start + longest, int(run[-1]) + 1))
+
+
 def _read_ahead(responses: Responses, parts: Iterator[Part], count: int = 1) -> Iterator[Part]:
     """Verifying stored responses takes as long as using them, so a thread keeps `count` ahead."""
     if isinstance(responses.values, np.ndarray):
@@ -149,7 +158,8 @@ def _column_means(values: Array) -> Array:
     return means
 
 
-def _root_mean_squares(values: Array) -> Array:
+def root_mean_squares(values: Array) -> Array:
+    """Of each column of a float32 matrix."""
     with np.errstate(over="ignore"):
         squares = np.einsum("su,su->u", values, values).astype(float)
     # Responses in very small or very large units have squares outside float32's range.

@@ -25,6 +25,7 @@ PAST_TIES = 1.000_013
 _EVEN_BINS = 12
 _BIN_GROWTH = 1.09
 _ROWS_AT_ONCE = 256
+_PATTERNS_AT_ONCE = 4096
 
 
 class Pairs(ABC):
@@ -38,9 +39,14 @@ class Pairs(ABC):
     bin_size: float | None = None
     """If set, units were pooled into bins of this side, whose distance sorts their pairs."""
 
-    @abstractmethod
     def products(self, patterns: Iterable[Array]) -> Array:
         """Each bin's sum of p[i] * p[j], over its pairs and over real patterns p on the units."""
+        sums: Array = self.products_by_group(((0, pattern) for pattern in patterns), 1)[0]
+        return sums
+
+    @abstractmethod
+    def products_by_group(self, patterns: Iterable[tuple[int, Array]], groups: int) -> Array:
+        """(groups, bins): `products`, of patterns that come with their groups' numbers."""
 
 
 def pairs_by_distance(sheet: Sheet, units: Array, *, max_bins: int | None = None) -> Pairs:
@@ -138,13 +144,13 @@ class _BinnedUnitPairs(Pairs):
             added += fft.irfft2(2 * ((counts.conj() * twice).real - abs(once) ** 2), self._padded)
         return self._folded(added).ravel()
 
-    def products(self, patterns: Iterable[Array]) -> Array:
-        power, own = np.zeros((self._padded[0], self._padded[1] // 2 + 1)), 0.0
-        for pattern in patterns:
-            power += self._power(self._grid.quick_total(pattern))
-            own += float(np.square(pattern).sum())
-        sums: Array = np.bincount(self._bins, self._by_lag(power, own).ravel())[self._filled]
-        return sums
+    def products_by_group(self, patterns: Iterable[tuple[int, Array]], groups: int) -> Array:
+        power, own = np.zeros((groups, self._padded[0], self._padded[1] // 2 + 1)), np.zeros(groups)
+        for group, pattern in patterns:
+            power[group] += self._power(self._grid.quick_total(pattern))
+            own[group] += float(np.square(pattern).sum())
+        by_lag = map(self._by_lag, power, own)
+        return np.array([np.bincount(self._bins, one.ravel())[self._filled] for one in by_lag])
 
     def _power(self, image: Array) -> Array:
         # Rows first, so that the rows of padding are never transformed.
@@ -190,11 +196,12 @@ class _ListedPairs(Pairs):
     def _binned(self, start: int, values: Array | None) -> Array:
         return np.bincount(self._bins[start], values, minlength=self._unused + 1)
 
-    def products(self, patterns: Iterable[Array]) -> Array:
-        sums, remaining = np.zeros(self._unused + 1), iter(patterns)
-        while batch := list(islice(remaining, 1024)):
-            stack = np.array(batch, np.float32)
-            for start in self._bins:
-                block = stack[:, start : start + _ROWS_AT_ONCE].T @ stack[:, start:]
-                sums += self._binned(start, block.ravel())
-        return sums[self._filled]
+    def products_by_group(self, patterns: Iterable[tuple[int, Array]], groups: int) -> Array:
+        sums, remaining = np.zeros((groups, self._unused + 1)), iter(patterns)
+        while batch := list(islice(remaining, _PATTERNS_AT_ONCE)):
+            for group in {number for number, _ in batch}:
+                stack = np.array([one for number, one in batch if number == group], np.float32)
+                for start in self._bins:
+                    block = stack[:, start : start + _ROWS_AT_ONCE].T @ stack[:, start:]
+                    sums[group] += self._binned(start, block.ravel())
+        return sums[:, self._filled]

@@ -30,10 +30,15 @@ def first_of_each(numbers: Array) -> Array:
     return np.unique(numbers, return_index=True)[1]
 
 
+def summing(numbers: Array, count: int | None = None) -> sparse.csr_array:
+    """The matrix that `sum_by` multiplies with, for `count` numbers. It keeps float32 as it is."""
+    ones, shape = np.ones(numbers.size, np.float32), (count or numbers.max() + 1, numbers.size)
+    return sparse.csr_array((ones, (numbers, np.arange(numbers.size))), shape)
+
+
 def sum_by(numbers: Array, rows: Array) -> Array:
     """The sum of the `rows` of each number from 0."""
-    ones = np.ones(numbers.size, rows.dtype)
-    sums: Array = sparse.csr_array((ones, (numbers, np.arange(numbers.size)))) @ rows
+    sums: Array = summing(numbers).astype(rows.dtype) @ rows
     return sums
 
 

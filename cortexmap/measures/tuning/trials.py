@@ -3,8 +3,8 @@
 import numpy as np
 
 from ...core import Array, Table
-from ..moments import UnitChunk
-from ..repeats import halves_of, rows_of_each, runs_of, sum_by
+from ..moments import UnitChunk, root_mean_squares
+from ..repeats import halves_of, rows_of_each, runs_of, sum_by, summing
 from .design import Design
 
 MIN_DRIFT = 1.5
@@ -17,7 +17,10 @@ class Trials:
     def __init__(self, design: Design, stimuli: Table, weights: Array, size: int) -> None:
         """The curves are ``weights @ responses``."""
         self._condition, self._repeats = design.condition, rows_of_each(design.condition)
-        self._half = halves_of(design.condition, stimuli)
+        half, count = halves_of(design.condition, stimuli), len(self._repeats)
+        self._sum = summing(design.condition)
+        self._sum_halves = summing(design.condition + count * half, 2 * count)
+        self._counts = np.bincount(design.condition).astype(np.float32)[:, None]
         self._weights = weights
         self._by_condition = sum_by(design.condition, np.ascontiguousarray(weights.T)).T
         self._trends = _trends(design.condition, stimuli).astype(np.float32)
@@ -59,11 +62,10 @@ class Trials:
             self._drift[:, run.units] = self._weights @ self._trends @ slopes
             values -= self._trends @ slopes
             self.fill(run)
-        squares = np.zeros(values.shape[1])
-        for rows in self._repeats:
-            trials = values[rows]
-            squares += np.square(trials - trials.mean(axis=0), dtype=float).sum(axis=0)
-        freedom = np.maximum(sum_by(self._condition, known) - 1, 0).sum(axis=0) - self._rank
+        residuals = (self._sum @ values / self._counts).take(self._condition, axis=0)
+        residuals -= values
+        squares = root_mean_squares(residuals) ** 2 * len(values)
+        freedom = np.maximum(self._sum @ known - 1, 0).sum(axis=0) - self._rank
         self.noise[run.units] = squares / np.maximum(freedom, 1) * alive
         self._frames += values @ alive.astype(np.float32)
         self._live += int(alive.sum())
@@ -102,12 +104,9 @@ class Trials:
         return float(np.square(means).sum() / max(self.freedom, 1) / known**2)
 
     def _halved(self, values: Array, known: Array) -> Array:
-        sides = [known * (self._half == number)[:, None] for number in (0, 1)]
-        first, second = (sum_by(self._condition, side) for side in sides)
-        means = (
-            sum_by(self._condition, values * side) / np.maximum(count, 1)
-            for side, count in zip(sides, (first, second), strict=True)
-        )
+        first, second = np.split(self._sum_halves @ known, 2)
+        sums = np.split(self._sum_halves @ (values if known.all() else values * known), 2)
+        means = (one / np.maximum(n, 1) for one, n in zip(sums, (first, second), strict=True))
         count = np.maximum(first + second, 1)
         differences = (next(means) - next(means)) * (np.sqrt(first * second) / count)
         # A grating with only one known trial gives no sample, but its noise is in the curves.
