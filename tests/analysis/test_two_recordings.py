@@ -275,7 +275,7 @@ def test_two_t_maps_are_drawn_on_one_scale(polar, tmp_path):
     write_report(
         compare_maps(on_grid(first), on_grid(3 * first)), tmp_path / "t.html", figures=tmp_path
     )
-    assert next(tmp_path.glob("*difference-orientation.svg")).read_text().count(">7.5<") == 2
+    assert sum(">7.5<" in file.read_text() for file in tmp_path.glob("*.svg")) == 2
 
 
 def test_the_report_has_both_maps_and_their_difference(polar, rng, tmp_path):
@@ -283,4 +283,4 @@ def test_the_report_has_both_maps_and_their_difference(polar, rng, tmp_path):
     result = Result.from_record(result.to_record())
     page = write_report(result, tmp_path / "two.html", figures=tmp_path).read_text()
     assert "first with second: The maps of orientation are more alike" in page
-    assert "difference: orientation" in next(tmp_path.glob("*.svg")).read_text()
+    assert any("difference: orientation" in file.read_text() for file in tmp_path.glob("*.svg"))
