@@ -2,8 +2,11 @@
 
 import json
 import re
+import shlex
+import sys
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas
 import pytest
@@ -13,42 +16,62 @@ from cortexmap.core import wrapped
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TUTORIALS = {name: ROOT / f"docs/tutorial-{name}.md" for name in ("network", "imaging", "models")}
+
+
+def blocks_of(page):
+    """All but those that train, or are marked sh or py: they need files, a download or minutes."""
+    blocks = re.findall(r"^```(bash|python)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+    return [(language, code) for language, code in blocks if "= train(" not in code]
 
 
 @pytest.fixture
-def follow(shell, tmp_path):
-    """Runs a page's bash and python blocks in order. A block marked sh needs the user's files."""
+def follow(shell, command, tmp_path, monkeypatch):
+    """Runs a page's blocks in order: in this process, which is far quicker, unless `apart`."""
+    monkeypatch.syspath_prepend(tmp_path)
 
-    def run(page):
-        text = (ROOT / page).read_text()
-        blocks = re.findall(r"^```(bash|python)\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
-        assert blocks
-        for language, code in blocks:
+    def run_line(line):
+        pipeline, _, saved = line.partition(" > ")
+        stages = [shlex.split(stage, comments=True) for stage in pipeline.split(" | ")]
+        if any(stage[:1] != ["cortexmap"] for stage in stages):
+            shell(line)
+            return
+        printed = ""
+        for stage in stages:
+            printed = command(shlex.join(stage[1:]), stdin=printed).stdout
+        if saved:
+            (tmp_path / shlex.split(saved)[0]).write_text(printed)
+
+    def run(page, *, apart=False):
+        for language, code in blocks_of(page):
             if named := re.match(r"# (\w+\.py)\n", code):
                 (tmp_path / named[1]).write_text(code)
-            elif language == "python":
+            elif apart and language == "python":
                 shell("python -W error -", stdin=code)
-            else:
+            elif apart:
                 shell(f"set -e\n{code}")
+            elif language == "python":
+                with plt.rc_context():
+                    exec(compile(code, page.name, "exec"), {"__name__": "__main__"})
+            else:
+                for line in re.sub(r"\\\n|(?<=\|)\n", " ", code).splitlines():
+                    run_line(line)
         for report in tmp_path.glob("*.html"):
             assert "incomplete" not in report.read_text()
 
-    return run
+    yield run
+    plt.close("all")
+    sys.modules.pop("my_lab", None)
 
 
 @pytest.mark.parametrize(
     "page",
-    [
-        "README.md",
-        "docs/api.md",
-        "docs/export.md",
-        "docs/extending.md",
-        "docs/figures.md",
-        "docs/formats.md",
-    ],
+    [page for page in PAGES if blocks_of(page) and page not in TUTORIALS.values()],
+    ids=lambda page: page.name,
 )
 def test_examples(follow, page):
-    follow(page)
+    # The README shows that real pipes work, and extensions would stay registered.
+    follow(page, apart=page.name in ("README.md", "extending.md"))
 
 
 def test_the_network_tutorial(follow, tmp_path):
@@ -58,13 +81,13 @@ def test_the_network_tutorial(follow, tmp_path):
         for number in range(12):
             image = Image.fromarray(rng.integers(0, 256, shape, np.uint8))
             image.save(tmp_path / "my_images" / category / f"{number}.png")
-    follow("docs/tutorial-network.md")
+    follow(TUTORIALS["network"])
     page = (tmp_path / "network.html").read_text()
     assert "Comparison: trained.h5 stem" in page and ") is learned." in page
 
 
 def test_the_imaging_tutorial(follow, tmp_path):
-    follow("docs/tutorial-imaging.md")
+    follow(TUTORIALS["imaging"])
     numbers = pandas.read_csv(tmp_path / "ferret-tables" / "measures.csv", index_col="measure")
     assert numbers["low"]["column_spacing"] < 0.84 < numbers["high"]["column_spacing"]
     with (
@@ -79,7 +102,7 @@ def test_the_imaging_tutorial(follow, tmp_path):
 
 
 def test_the_models_tutorial(follow, tmp_path):
-    follow("docs/tutorial-models.md")
+    follow(TUTORIALS["models"])
     assert "The closest model is swindale" in (tmp_path / "ranked.html").read_text()
     fitted = json.loads((tmp_path / "fitted.jsonl").read_text())["tables"]["parameters"]
     row = fitted["name"].index("coupling")
