@@ -197,7 +197,7 @@ def pooled_estimate(group: Sequence[Result], name: str, *, with_unit: bool) -> s
         text = f"{cell(values.mean())} ± {cell(values.std(ddof=1))}"
     if with_unit:
         text = amount(measured[0]) if len(values) == 1 else f"{text} {measured[0].unit}"
-    return text if len(measured) == len(group) else f"{text}\nin {len(measured)} of {len(group)} runs"
+    return text + f"\nin {len(measured)} of {len(group)} runs" * (len(measured) < len(group))
 
 
 def all_measures(results: Sequence[Result]) -> list[Block]:
