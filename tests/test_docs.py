@@ -20,9 +20,8 @@ TUTORIALS = {name: ROOT / f"docs/tutorial-{name}.md" for name in ("network", "im
 
 
 def blocks_of(page):
-    """All but those that train, or are marked sh or py: they need files, a download or minutes."""
-    blocks = re.findall(r"^```(bash|python)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
-    return [(language, code) for language, code in blocks if "= train(" not in code]
+    """All but those marked sh or py, which need files, a download or minutes."""
+    return re.findall(r"^```(bash|python)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
 @pytest.fixture

@@ -165,7 +165,8 @@ def view_of(data: Mapped, name: str | None, *, as_kind: str | None = None) -> Ma
     names = list(dict.fromkeys([*result.maps, *(features.fields if features else ())]))
     name = name or next(iter(names), "")
     if name not in names:
-        raise UsageError(f"There is no map {name!r}. There are: {listing(names) or 'none'}.")
+        hint = "" if names else " With `topics=`, include 'maps'."
+        raise UsageError(f"There is no map {name!r}. There are: {listing(names) or 'none'}.{hint}")
     preview = result.maps.get(name) or Preview(np.empty((0, 0)), (), "lower")
     view = _view(result, name, preview)
     return replace(view, name=as_kind or view.name).in_full()
