@@ -1,7 +1,7 @@
 """One number, with its interval and its chance level."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Self
 
 from .display import format_number, html_table
@@ -86,5 +86,5 @@ class Measure:
         if self.value is None:
             return {"value": None, "reason": self.reason}
         optional = ("p", "label", "reason")
-        items = plain(asdict(self)).items()
+        items = plain(vars(self)).items()
         return {key: item for key, item in items if item is not None or key not in optional}

@@ -282,9 +282,10 @@ def fit_exponential(distance: Array, values: Array) -> Exponential:
     """
     shortest, longest = np.diff(distance).min() / 4, 3 * distance[-1]
     shortest = max(shortest, distance[0] / 8)
-    lengths = np.geomspace(shortest, longest, 64)
+    low, high, steps = shortest, longest, np.linspace(0, 1, 64)
     lowest = min(values.min(), 0)
     for _ in range(3):
+        lengths = low * (high / low) ** steps
         shapes = np.exp(-distance / lengths[:, None])
         centered = shapes - shapes.mean(axis=1, keepdims=True)
         slope = centered @ values / np.square(centered).sum(axis=1)
@@ -294,7 +295,7 @@ def fit_exponential(distance: Array, values: Array) -> Exponential:
         errors = np.square(above - amplitude[:, None] * shapes).sum(axis=1)
         best = int(errors.argmin())
         length = float(lengths[best])
-        lengths = np.geomspace(lengths[max(best - 1, 0)], lengths[min(best + 1, 63)], 64)
+        low, high = lengths[max(best - 1, 0)], lengths[min(best + 1, 63)]
     total = float(values.var() * values.size)
     return Exponential(
         amplitude=float(amplitude[best]),

@@ -37,8 +37,11 @@ class PairSample:
 
     def binned(self, edges: Array) -> "BinnedPairs":
         """Bin k holds the distances from edge k - 1 up to edge k; the last holds all beyond."""
-        bins = np.searchsorted(edges * PAST_TIES, self.distance)
-        return BinnedPairs(self, bins, len(edges) + 1)
+        bins = np.zeros(self.distance.size, np.min_scalar_type(len(edges)))
+        # With so few edges, counting them is several times as fast as a search.
+        for edge in edges * PAST_TIES:
+            bins += self.distance > edge
+        return BinnedPairs(self, bins.astype(np.intp), len(edges) + 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,10 +148,11 @@ def sample_pairs(sheet: Sheet, units: Array, rng: np.random.Generator) -> PairSa
         distance = separation(places.take(pairs[0], axis=1), places.take(pairs[1], axis=1), period)
         reach = _inner_reach(distance, spacing) if weight > 1 else None
         outer = distance > (-1 if reach is None else reach)
-        rings.append((*pairs[:, outer], distance[outer], np.full(outer.sum(), weight)))
+        kept = np.flatnonzero(outer)
+        rings.append((*pairs.take(kept, axis=1), distance[kept], np.full(kept.size, weight)))
         if reach is None:
             break
-        share = min(np.sqrt(_PAIRS_IN_A_RING / (weight * np.sum(~outer))), 1)
+        share = min(np.sqrt(_PAIRS_IN_A_RING / (weight * (outer.size - kept.size))), 1)
         count = min(round(share * units.size), chosen.size)
         pairs = neighbor_tree(places[:, :count], period).query_pairs(reach, output_type="ndarray").T
         weight = total / (count * (count - 1) / 2)

@@ -64,7 +64,9 @@ class Pairing:
         row, column = np.divmod(places, width)
         shifts = rng.integers(0, weight.shape, (SHIFTS + 1, 2))
         shifts[0] = 0
-        moved = (row + shifts[:, :1]) % height * width + (column + shifts[:, 1:]) % width
+        # Each row and column wraps once, since a remainder at every place is slow.
+        moved = ((np.arange(height) + shifts[:, :1]) % height * width).take(row, axis=1)
+        moved += ((np.arange(width) + shifts[:, 1:]) % width).take(column, axis=1)
         weights = weight[row, column] * self.second_weight[box].ravel()[moved]
         scores = self.score(first[row, column], self.second[box].ravel()[moved])
         totals = weights.sum(axis=1)
