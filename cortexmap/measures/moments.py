@@ -52,39 +52,48 @@ class CenteredReader:
         self.moments = Moments(np.zeros(shape[1]), np.zeros(shape[1]), held)
 
     def __iter__(self) -> Iterator[UnitChunk]:
-        count, mask = self._responses.stimulus_count, self._responses.sheet.mask.ravel()
-        if count < 2:
-            raise CortexmapError(f"There are responses to {count} stimuli; at least 2 are needed.")
-        for units, values in self._narrow_runs():
-            missing = _fill_missing(values)
-            # Taking the first row off first makes a constant unit exactly zero.
-            first = values[0].copy()
-            values -= first
-            rest = _column_means(values)
-            values -= rest
-            self.moments.mean[units] = first.astype(float) + rest
-            self.moments.deviation[units] = deviation = root_mean_squares(values) * mask[units]
-            if missing is not None and missing[:, deviation > 0].any():
-                self.moments = replace(self.moments, scores=None)
-            if self.moments.scores is not None:
-                scale = (1 / np.where(deviation > 0, deviation, np.inf)).astype(np.float32)
-                np.multiply(values, scale, out=self.moments.scores[:, units])
-            yield UnitChunk(units, values, missing)
+        for units, values in narrow_runs(self._responses):
+            yield self.center(units, values.copy())
+        self.require_alive()
+
+    def center(self, units: slice, values: Array) -> UnitChunk:
+        """One step of the pass, for a caller that reads the `values` itself. They are changed."""
+        missing = _fill_missing(values)
+        # Taking the first row off first makes a constant unit exactly zero.
+        first = values[0].copy()
+        values -= first
+        rest = _column_means(values)
+        values -= rest
+        self.moments.mean[units] = first.astype(float) + rest
+        deviation = root_mean_squares(values) * self._responses.sheet.mask.ravel()[units]
+        self.moments.deviation[units] = deviation
+        if missing is not None and missing[:, deviation > 0].any():
+            self.moments = replace(self.moments, scores=None)
+        if self.moments.scores is not None:
+            scale = (1 / np.where(deviation > 0, deviation, np.inf)).astype(np.float32)
+            np.multiply(values, scale, out=self.moments.scores[:, units])
+        return UnitChunk(units, values, missing)
+
+    def require_alive(self) -> None:
         if not self.moments.alive.any():
             raise CortexmapError(
-                f"None of the {mask.size:,} units is valid: each is masked, not a number or "
-                "constant. Check the responses and their mask."
+                f"None of the {self.moments.alive.size:,} units is valid: each is masked, not a "
+                "number or constant. Check the responses and their mask."
             )
 
-    def _narrow_runs(self) -> Iterator[tuple[slice, Array]]:
-        """Disks give wide runs fastest, and the processor's cache holds only narrow ones."""
-        width = max(_CACHED_VALUES // self._responses.stimulus_count, 256)
-        for units, wide in _read_ahead(
-            self._responses, self._responses.by_units(_READ_VALUES // 2)
-        ):
-            for start in range(0, wide.shape[1], width):
-                values = wide[:, start : start + width].copy()
-                yield slice(units.start + start, units.start + start + values.shape[1]), values
+
+def narrow_runs(responses: Responses) -> Iterator[tuple[slice, Array]]:
+    """Runs of units, with views of their responses.
+
+    Disks give wide runs fastest, and the processor's cache holds only narrow ones.
+    """
+    if (count := responses.stimulus_count) < 2:
+        raise CortexmapError(f"There are responses to {count} stimuli; at least 2 are needed.")
+    width = max(_CACHED_VALUES // count, 256)
+    for units, wide in _read_ahead(responses, responses.by_units(_READ_VALUES // 2)):
+        for start in range(0, wide.shape[1], width):
+            values = wide[:, start : start + width]
+            yield slice(units.start + start, units.start + start + values.shape[1]), values
 
 
 def unit_moments(responses: Responses, *, hold: bool = False) -> Moments:

@@ -83,10 +83,10 @@ def halves_of(stimulus: Array, stimuli: Table) -> Array:
     return half
 
 
-def split_repeats(responses: Responses, stimulus: Array) -> list[Responses]:
-    """The two `halves_of` the responses, unread. A stimulus that was shown once is in both."""
-    half, once = halves_of(stimulus, responses.stimuli), np.bincount(stimulus)[stimulus] == 1
-    return [of_rows(responses, np.flatnonzero(once | (half == number))) for number in (0, 1)]
+def split_repeats(stimulus: Array, stimuli: Table) -> list[Array]:
+    """The rows of the two `halves_of`. A stimulus that was shown once is in both."""
+    half, once = halves_of(stimulus, stimuli), np.bincount(stimulus)[stimulus] == 1
+    return [np.flatnonzero(once | (half == number)) for number in (0, 1)]
 
 
 def of_rows(responses: Responses, rows: Array) -> Responses:

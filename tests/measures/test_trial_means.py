@@ -7,8 +7,9 @@ from cortexmap.core import Responses, Sheet
 from cortexmap.measures import trial_means
 from cortexmap.measures.correlation import correlation_by_distance
 from cortexmap.measures.moments import unit_moments, z_scores
-from cortexmap.measures.repeats import halves_of
+from cortexmap.measures.repeats import halves_of, of_rows, split_repeats
 from cortexmap.measures.trial_means import TrialMeans
+from cortexmap.measures.tuning.preferences import preference_maps, preferences_in_parts
 
 STIMULI, REPEATS, SIDE = 7, 9, 6
 
@@ -70,3 +71,15 @@ def test_scores_come_in_the_order_asked_for(trials, rows):
     np.testing.assert_array_equal(
         list(z_scores(responses, moments, rows)), [every[n] for n in rows]
     )
+
+
+def test_halves_share_one_pass_and_have_their_own_preferences(trials):
+    stored, stimulus = trials
+    responses = Responses(stored.sheet, stored.values, {"orientation": stimulus * 180 / STIMULI})
+    halves = split_repeats(stimulus, responses.stimuli)
+    together = preferences_in_parts(responses, halves)
+    assert len(responses.values.reads) == 1
+    for rows, features in zip(halves, together, strict=True):
+        alone = preference_maps(of_rows(responses, rows)).fields["orientation"]
+        assert np.isfinite(alone).any()
+        np.testing.assert_allclose(features.fields["orientation"], alone, atol=1e-3)

@@ -18,7 +18,7 @@ from ...measures.pair_sample import PairSample, sample_pairs
 from ...measures.pairs import bin_edges
 from ...measures.repeats import split_repeats
 from ...measures.tiling import sampled_responses
-from ...measures.tuning import measure_tuning
+from ...measures.tuning.preferences import preferences_in_parts
 from ..by_distance import (
     CORRELATION_MEASURES,
     absolute_differences,
@@ -151,8 +151,8 @@ def _halves_if_noise_is_shared(subject: Subject, correlations: Findings) -> list
     noise = correlations.measures.get("noise_correlation")
     if not (subject.responses and subject.tuning and noise and (noise.p or 1) < 0.05):
         return []
-    halves = split_repeats(subject.responses, subject.tuning.design.condition)
-    return [measure_tuning(half, test_directions=False).features for half in halves]
+    halves = split_repeats(subject.tuning.design.condition, subject.responses.stimuli)
+    return preferences_in_parts(subject.responses, halves)
 
 
 def _map_correlations(features: FeatureMap, sample: PairSample, angles: Array) -> Findings:

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...core import Array, Responses
+from ...core import Array, CortexmapError, Responses
 from ..moments import CenteredReader, Moments
 from ..repeats import rows_of_each
-from .design import Design
+from .design import Design, read_design
 from .opposites import Opposites
 from .trials import Trials
 
@@ -45,53 +45,75 @@ class Curves:
         return self.moments.alive
 
 
-def tuning_curves(responses: Responses, design: Design) -> Curves:
-    """Read the responses once, a run of units at a time."""
-    size = responses.sheet.size
-    weights = np.vstack([factor.weights for factor in design.factors.values()]).astype(np.float32)
-    curves, blank = np.empty((len(weights), size), np.float32), np.zeros(size, np.float32)
-    phase_locked, cycles = np.zeros(size, bool), _cycles(design)
-    repeated = design.condition.max() + 1 < responses.stimulus_count
-    trials = Trials(design, responses.stimuli, weights, size) if repeated else None
-    # As recorded, and with any drift taken out.
-    swaps = [Opposites(design, responses.sheet) for _ in range(2 * ("direction" in design.factors))]
-    reader = CenteredReader(responses)
-    for run in reader:
-        if swaps:
-            swaps[0].read(run)
-        if trials:
-            trials.fill(run)
-        curves[:, run.units] = weights @ run.values
-        blank[run.units] = run.values[design.blank].sum(axis=0) / max(design.blank.sum(), 1)
-        if cycles:
-            deviation = reader.moments.deviation[run.units]
-            phase_locked[run.units] = _use_amplitudes(
-                curves[:, run.units], run.values, deviation, weights, cycles
+class CurveReader:
+    """Give `read` each run of units in turn, so that several readers can share one pass."""
+
+    def __init__(self, responses: Responses, *, test_directions: bool) -> None:
+        design = _design_of(responses)
+        self.responses, self.design, size = responses, design, responses.sheet.size
+        weights = np.vstack([one.weights for one in design.factors.values()]).astype(np.float32)
+        self._weights, self._cycles = weights, _cycles(design)
+        self._curves = np.empty((len(weights), size), np.float32)
+        self._blank, self._locked = np.zeros(size, np.float32), np.zeros(size, bool)
+        repeated = design.condition.max() + 1 < responses.stimulus_count
+        self._trials = Trials(design, responses.stimuli, weights, size) if repeated else None
+        tested = test_directions and "direction" in design.factors
+        # As recorded, and with any drift taken out.
+        self._swaps = [Opposites(design, responses.sheet) for _ in range(2 * tested)]
+        self._reader = CenteredReader(responses)
+
+    def read(self, units: slice, values: Array) -> None:
+        """The (stimuli, units) `values` are changed."""
+        run, blank = self._reader.center(units, values), self.design.blank
+        deviation = self._reader.moments.deviation[units]
+        if self._swaps:
+            self._swaps[0].read(run)
+        if self._trials:
+            self._trials.fill(run)
+        self._curves[:, units] = self._weights @ run.values
+        self._blank[units] = run.values[blank].sum(axis=0) / max(blank.sum(), 1)
+        if self._cycles:
+            self._locked[units] = _use_amplitudes(
+                self._curves[:, units], run.values, deviation, self._weights, self._cycles
             )
-        if trials:
-            trials.read(run, reader.moments.deviation[run.units] > 0)
-        if swaps:
-            swaps[1].read(run)
-    drift = trials.drift if trials else None
-    if drift is not None:
-        curves -= drift * ~phase_locked
-    moments = reader.moments
-    level = -blank if design.blank.any() else moments.mean.astype(np.float32)
-    stops = np.cumsum([len(factor.levels) for factor in design.factors.values()])
-    halves = np.split(trials.half_difference, stops[:-1]) if trials and trials.has_halves else []
-    return Curves(
-        by_factor=dict(zip(design.factors, np.split(curves, stops[:-1]), strict=True)),
-        level=np.where(phase_locked, 0, level),
-        resolution=2e-7 * np.abs(moments.mean) + 1e-5 * moments.deviation,
-        moments=moments,
-        noise=trials.noise if trials else None,
-        noise_freedom=trials.freedom if trials else 0,
-        half_differences=dict(zip(design.factors, halves, strict=False)),
-        common_noise=trials.common_noise if trials else 0,
-        had_drift=drift is not None,
-        phase_locked=phase_locked,
-        direction_p=swaps[drift is not None].p() if swaps and not phase_locked.any() else None,
-    )
+        if self._trials:
+            self._trials.read(run, deviation > 0)
+        if self._swaps:
+            self._swaps[1].read(run)
+
+    def curves(self) -> Curves:
+        """Once every unit was read."""
+        self._reader.require_alive()
+        design, trials, swaps, locked = self.design, self._trials, self._swaps, self._locked
+        drift, moments = trials.drift if trials else None, self._reader.moments
+        curves = self._curves if drift is None else self._curves - drift * ~locked
+        level = -self._blank if design.blank.any() else moments.mean.astype(np.float32)
+        cuts = np.cumsum([len(factor.levels) for factor in design.factors.values()])[:-1]
+        halves = np.split(trials.half_difference, cuts) if trials and trials.has_halves else []
+        return Curves(
+            by_factor=dict(zip(design.factors, np.split(curves, cuts), strict=True)),
+            level=np.where(locked, 0, level),
+            resolution=2e-7 * np.abs(moments.mean) + 1e-5 * moments.deviation,
+            moments=moments,
+            noise=trials.noise if trials else None,
+            noise_freedom=trials.freedom if trials else 0,
+            half_differences=dict(zip(design.factors, halves, strict=False)),
+            common_noise=trials.common_noise if trials else 0,
+            had_drift=drift is not None,
+            phase_locked=locked,
+            direction_p=swaps[drift is not None].p() if swaps and not locked.any() else None,
+        )
+
+
+def _design_of(responses: Responses) -> Design:
+    design = read_design(responses.stimuli, responses.stimulus_count)
+    if not design.factors:
+        raise CortexmapError(
+            "Preferences need stimuli that vary in orientation (three or more), spatial_frequency, "
+            f"color or eye, and these have {', '.join(responses.stimuli) or 'no labels'}. Extract "
+            "with `stimuli='gratings'`, import with a table in `stimuli=`, or use `analyze_it()`."
+        )
+    return design
 
 
 def _cycles(design: Design) -> list[tuple[Array, Array]]:

@@ -9,7 +9,6 @@ from scipy import special
 
 from ...core import (
     Array,
-    CortexmapError,
     DataLike,
     FeatureMap,
     Responses,
@@ -20,9 +19,11 @@ from ...core.converting import as_responses
 from ..field import Field
 from ..field.periodicity import MAX_P
 from ..grid.rasterize import raster_of
+from ..moments import narrow_runs
+from ..repeats import of_rows
 from . import opposites
-from .curves import Curves, tuning_curves
-from .design import Design, Factor, read_design
+from .curves import CurveReader, Curves
+from .design import Design, Factor
 
 TUNING_ALPHA = 0.05
 MAX_UNEVENNESS = 3.0
@@ -79,29 +80,39 @@ def preference_maps(responses: DataLike) -> FeatureMap:
     return measure_tuning(as_responses(responses)).features
 
 
-def measure_tuning(responses: Responses, *, test_directions: bool = True) -> Tuning:
+def measure_tuning(responses: Responses) -> Tuning:
     """`preference_maps`, with each feature's selectivity and the units that were left out.
 
     Parameters
     ----------
     responses : Responses
         To gratings, with their ``orientation`` or ``direction`` of motion in degrees.
-    test_directions : bool
-        Whether no unit gets a direction unless the sheet as a whole tells opposite ones apart.
 
     Returns
     -------
     Tuning
     """
+    reader = CurveReader(responses, test_directions=True)
+    for units, values in narrow_runs(responses):
+        reader.read(units, values.copy())
+    return _tuning(reader)
+
+
+def preferences_in_parts(responses: Responses, parts: list[Array]) -> list[FeatureMap]:
+    """The preferences in each set of rising rows, from one pass through the responses.
+
+    No part is asked whether it tells opposite directions apart: that is for the whole to show.
+    """
+    readers = [CurveReader(of_rows(responses, rows), test_directions=False) for rows in parts]
+    for units, values in narrow_runs(responses):
+        for reader, rows in zip(readers, parts, strict=True):
+            reader.read(units, values[rows])
+    return [_tuning(reader).features for reader in readers]
+
+
+def _tuning(reader: CurveReader) -> Tuning:
+    responses, design, curves = reader.responses, reader.design, reader.curves()
     sheet = responses.sheet
-    design = read_design(responses.stimuli, responses.stimulus_count)
-    if not design.factors:
-        raise CortexmapError(
-            "Preferences need stimuli that vary in orientation (three or more), spatial_frequency, "
-            f"color or eye, and these have {', '.join(responses.stimuli) or 'no labels'}. Extract "
-            "with `stimuli='gratings'`, import with a table in `stimuli=`, or use `analyze_it()`."
-        )
-    curves = tuning_curves(responses, design)
     fields, selectivity, notes = {}, {}, [*responses.notes, *design.notes]
     if curves.had_drift:
         notes.append("The responses drift over the trials or differ by run. That was taken out.")
@@ -110,7 +121,7 @@ def measure_tuning(responses: Responses, *, test_directions: bool = True) -> Tun
     for name, factor in design.factors.items():
         preference = _READERS[name](factor, curves.by_factor[name], curves)
         tuned = defined = curves.alive & preference.defined
-        if name == "direction" and test_directions and (curves.direction_p or 0) > opposites.ALPHA:
+        if name == "direction" and (curves.direction_p or 0) > opposites.ALPHA:
             tuned = defined = np.zeros_like(defined)
         signal, noise = _signal_and_noise(name, factor, preference, curves)
         if preference.contrasts is not None and curves.noise is not None:
