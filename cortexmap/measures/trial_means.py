@@ -78,6 +78,9 @@ class TrialMeans:
                 count -= missing
             mean += step
             noise += change * (change - step)
-        gap, share = means[1] - means[0], counts[1] / np.maximum(counts[0] + counts[1], 1)
-        noise += (counts[0] * share * gap**2).sum(axis=0, dtype=float)
-        return Batch(means, means[0] + share * gap, noise)
+        whole = np.empty_like(means[0])
+        for place, (first, second) in enumerate(zip(*counts, strict=True)):
+            gap, share = means[1, place] - means[0, place], second / np.maximum(first + second, 1)
+            whole[place] = means[0, place] + share * gap
+            noise += first * share * gap**2
+        return Batch(means, whole, noise)
