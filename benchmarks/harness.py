@@ -14,6 +14,8 @@ from pathlib import Path
 class Cost:
     seconds: float
     peak_mib: float
+    cpu_seconds: float
+    """Of the last run, in all its processes."""
 
 
 def time_call(call: Callable[[], object], *, repeats: int = 3, warm_up: bool = True) -> float:
@@ -31,9 +33,9 @@ def time_call(call: Callable[[], object], *, repeats: int = 3, warm_up: bool = T
 def time_command(line: str, folder: Path, *, repeats: int = 1) -> Cost:
     """The median wall-clock seconds of a shell line, and the peak memory of its largest process."""
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    report = folder.resolve() / "peak-memory.txt"
+    report = folder.resolve() / "cost.txt"
     # GNU time, because a child that this process waits for inherits its memory figure.
-    command = ["time", "-f", "%M", "-o", str(report), "bash", "-o", "pipefail", "-c", line]
+    command = ["time", "-f", "%M %U %S", "-o", str(report), "bash", "-o", "pipefail", "-c", line]
 
     def run() -> None:
         done = subprocess.run(
@@ -49,7 +51,8 @@ def time_command(line: str, folder: Path, *, repeats: int = 1) -> Cost:
             raise RuntimeError(f"{line} failed:\n{done.stderr}")
 
     seconds = time_call(run, repeats=repeats, warm_up=False)
-    return Cost(seconds, int(report.read_text()) / 1024)
+    peak, user, system = map(float, report.read_text().split())
+    return Cost(seconds, peak / 1024, user + system)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -6,7 +6,6 @@ It needs about 4 GB of free disk.
 """
 
 import argparse
-import resource
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -44,10 +43,8 @@ def write_pages(path: Path, count: int, side: int = SIDE) -> None:
 
 
 def cost(line: str, folder: Path) -> list[float]:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    peak = time_command(line, folder).peak_mib
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return [after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, round(peak)]
+    found = time_command(line, folder)
+    return [found.cpu_seconds, round(found.peak_mib)]
 
 
 def measure(name: str, count: int, side: int, write: Callable[[Path], None]) -> list[object]:
