@@ -82,7 +82,7 @@ def extract(
     require_network(network)
     network = replace(network, labels={**network.labels, **as_labels(labels or {})})
     shown = load_stimuli(stimuli, network.input_size)
-    provenance = network.provenance(stimuli=shown.name)
+    provenance = network.provenance(stimuli=shown.name, **shown.design)
     path = output.path if isinstance(output, Destination) else Path(output)
     if resume and _holds(path, provenance, shown):
         return path

@@ -5,12 +5,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..core import Result
+from ..core import Record, Result
 from ..core.labels import CLOCKS
 from .document import words
 
 # These name one run's own files or sheets, and so make no other condition.
 _NO_SETTING = ("weights", "positions", "layers", "arranged_from", "arranged_source_seed")
+# These analyses of a whole network record their options in place of a call.
+_OPTIONS = {
+    "activity_wiring": ("stimuli", "count", "radius", "active_share"),
+    "robustness": ("attack", "norm", "epsilon", "steps", "crop"),
+    "lesions": ("control",),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +58,7 @@ def conditions_of(results: Sequence[Result]) -> list[Condition]:
     names = list(dict.fromkeys(name for labels in naming for name in labels))
     varying = _varying(naming) or names
     alike: dict[tuple[str, str, str], list[Result]] = {}
+    recipes: dict[str, list[Record]] = {}
     for result, labels in zip(runs.values(), naming, strict=True):
         # The first label speaks for itself, unless it is a number.
         bare = [key for key in varying[:1] if _number(result, key) is None]
@@ -61,10 +68,12 @@ def conditions_of(results: Sequence[Result]) -> list[Condition]:
         # A result without a file is of a whole network, and has that in place of a sheet.
         sheet = str(result.sheet or "") if result.file else ""
         alike.setdefault((result.kind, name, sheet), []).append(result)
+        if recipe := (result.source.get("parameters") or {}).get("recipe"):
+            recipes.setdefault(name, []).append(recipe)
     return [
         Condition(", ".join(filter(None, [name, setting])), sheet, _clock(members), members)
         for (_, name, sheet), same_labels in alike.items()
-        for setting, members in _by_setting(same_labels)
+        for setting, members in _by_setting(same_labels, _varying(recipes.get(name, [])))
     ]
 
 
@@ -75,9 +84,10 @@ def _naming(result: Result) -> dict[str, str]:
     return named if result.labels else {"file": str(result.file or result.sheet)}
 
 
-def _by_setting(results: Sequence[Result]) -> Iterator[tuple[str, list[Result]]]:
+def _by_setting(results: Sequence[Result], named: list[str]) -> Iterator[tuple[str, list[Result]]]:
+    """The `named` settings vary between kinds or sheets, which a table joins by their name."""
     every = list(map(_settings, results))
-    varying = _varying(every)
+    varying = list(dict.fromkeys(named + _varying(every)))
     alike: dict[str, list[Result]] = {}
     for result, settings in zip(results, every, strict=True):
         parts = (f"{words(name)} {settings[name]}" for name in varying if name in settings)
@@ -96,7 +106,20 @@ def _settings(result: Result) -> dict[str, Any]:
     """A recipe comes last, as it holds the final range, and a checkpoint that of its own epoch."""
     settings = dict(result.source.get("parameters") or {})
     settings |= settings.pop("recipe", None) or {}
+    settings |= _analysis_options(result)
     return {name: value for name, value in settings.items() if name not in _NO_SETTING}
+
+
+def _analysis_options(result: Result) -> Record:
+    """What the user chose. The rest of a result's settings follow from each run's own data."""
+    call = result.settings.get("call") or {}
+    options = dict(call.get("options") or {})
+    if topics := call.get("topics"):
+        options["topics"] = "+".join(topics)
+    for topic, names in _OPTIONS.items():
+        used = result.settings.get(topic) or {}
+        options |= {name: used[name] for name in names if name in used}
+    return options
 
 
 def _varying(rows: Sequence[dict[str, Any]]) -> list[str]:

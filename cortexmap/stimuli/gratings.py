@@ -68,7 +68,10 @@ def gratings(
     if contrast != 1:
         table["contrast"] = np.full(count, contrast)
     pictures = [partial(draw_grating, size, *row, contrast=contrast) for row in rows]
-    return Stimuli("gratings", size, table, pictures)
+    chosen = orientations, frequencies, phases, lowest_frequency, highest_frequency, contrast, color
+    options = zip((gratings.__kwdefaults__ or {}).items(), chosen, strict=True)
+    design = {name: value for (name, usual), value in options if value != usual}
+    return Stimuli("gratings", size, table, pictures, design)
 
 
 def _frequencies(size: int, count: int, lowest: float | None, highest: float | None) -> Array:

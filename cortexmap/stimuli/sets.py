@@ -1,9 +1,9 @@
 """Labeled sets of pictures, each drawn only when it is needed."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -24,6 +24,8 @@ class Stimuli(Summarized):
     table: Table
     pictures: Sequence[Callable[[], Array]]
     """Each returns (size, size, 3) bytes."""
+    design: Mapping[str, object] = field(default_factory=dict)
+    """The options that set these apart from the usual stimuli of their name."""
 
     def __len__(self) -> int:
         return len(self.pictures)
@@ -47,7 +49,7 @@ class Stimuli(Summarized):
 
     def take(self, rows: Array) -> "Stimuli":
         table = {name: column[rows] for name, column in self.table.items()}
-        return Stimuli(self.name, self.size, table, [self.pictures[row] for row in rows])
+        return replace(self, table=table, pictures=[self.pictures[row] for row in rows])
 
     def batches(self, batch_size: int, *, threads: int = 1, ahead: bool = True) -> Iterator[Array]:
         """(batch, size, size, 3) bytes, in order. With `ahead`, the next is drawn during use."""
@@ -104,7 +106,8 @@ def join(sets: Sequence[Stimuli]) -> Stimuli:
     }
     table["set"] = np.repeat([each.name for each in sets], [len(each) for each in sets])
     pictures = [picture for each in sets for picture in each.pictures]
-    return Stimuli("+".join(each.name for each in sets), sets[0].size, table, pictures)
+    design = {name: value for each in sets for name, value in each.design.items()}
+    return Stimuli("+".join(each.name for each in sets), sets[0].size, table, pictures, design)
 
 
 def _text(names: list[str]) -> Array:
