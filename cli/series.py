@@ -1,5 +1,6 @@
 """`extract`'s many checkpoints, and their labels."""
 
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -29,7 +30,8 @@ def _continues(option: str, word: str) -> bool:
     """A NETWORK may follow too: it is no file after weights, and no NAME=VALUE after a label."""
     name, equals, _ = word.partition("=")
     if option == "--label":
-        return bool(equals and NAME.fullmatch(name)) and not Path(word).exists()
+        # pathlib raises for text that is too long to be a file's name.
+        return bool(equals and NAME.fullmatch(name)) and not os.path.exists(word)  # noqa: PTH110
     return option == "--weights" and not word.startswith("-") and Path(word).is_file()
 
 

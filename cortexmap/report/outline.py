@@ -205,8 +205,11 @@ def _comparisons(comparisons: Sequence[Result], *, folded: bool) -> list[Section
 
 def _training(epochs: Sequence[Record]) -> list[Block]:
     runs: dict[str, list[Record]] = {}
+    files = {str(record.get("file")) for record in epochs}
+    short = len({Path(file).name for file in files}) == len(files)
     for record in epochs:
-        runs.setdefault(Path(str(record.get("file"))).name, []).append(record)
+        file = str(record.get("file"))
+        runs.setdefault(Path(file).name if short else file, []).append(record)
     items = (item for record in epochs for item in record.items())
     names = dict.fromkeys(name for name, value in items if isinstance(value, float))
     panels = [

@@ -4,6 +4,8 @@ import difflib
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from matplotlib import colormaps
+from matplotlib.colors import to_hex
 
 from ..core import Measure, Record, Result, Table, UsageError
 from ..core.labels import labels_in
@@ -123,7 +125,7 @@ def _pictures(conditions: Sequence[Condition], names: Sequence[str], title: str)
     by_sheet = any(len({one.name for one in members}) < len(members) for *_, members in columns)
     keys = {one: ", ".join(filter(None, [one.name, one.sheet * by_sheet])) for one in drawn}
     labels = list(dict.fromkeys(keys[one] for *_, members in columns for one in members))
-    colors = {label: PALETTE[index % len(PALETTE)] for index, label in enumerate(labels)}
+    colors = dict(zip(labels, _colors(len(labels)), strict=False))
     panels: list[Panel] = []
     for heading, name, members in columns:
         lines = {keys[one]: _curve(one, name, clock, (min(steps), max(steps))) for one in members}
@@ -137,6 +139,13 @@ def _pictures(conditions: Sequence[Condition], names: Sequence[str], title: str)
         for start in range(0, len(panels), _PANELS_A_PICTURE - 1)
         if (part := panels[start : start + _PANELS_A_PICTURE - 1])
     ]
+
+
+def _colors(count: int) -> Sequence[str]:
+    """One for each line, since only its color names it."""
+    if count <= len(PALETTE):
+        return PALETTE
+    return [to_hex(color) for color in colormaps["turbo"].resampled(count)(range(count))]
 
 
 def _curve(condition: Condition, name: str, clock: str, span: tuple[float, float]) -> Table:

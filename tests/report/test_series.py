@@ -1,6 +1,7 @@
 """Labels from `extract` to a report, which pools seeds and nothing else."""
 
 import csv
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,7 +11,8 @@ from cortexmap import Measure, Result, UsageError, read, write_report
 from cortexmap.networks.devices import seeded
 from cortexmap.report.conditions import conditions_of
 from cortexmap.report.contents import Received, group_runs
-from cortexmap.report.series import _curve, series
+from cortexmap.report.outline import _training
+from cortexmap.report.series import _colors, _curve, series
 
 FACTORY = """
 import torch
@@ -64,6 +66,48 @@ def test_only_repeats_are_pooled():
     ]
 
 
+@pytest.mark.parametrize(
+    ("settings", "name"),
+    [
+        ({"call": {"options": {"threshold": 4}, "topics": None}}, "a, threshold 4"),
+        ({"robustness": {"epsilon": 2}}, "a, epsilon 2"),
+        ({"activity_wiring": {"stimuli": "floc"}}, "a, stimuli floc"),
+    ],
+)
+def test_another_analysis_is_another_condition(runs, settings, name):
+    other = replace(runs[1], settings=settings)
+    assert [one.name for one in conditions_of([runs[0], other])] == ["a", name]
+
+
+def test_what_an_analysis_found_parts_no_seeds(runs):
+    found = [{"robustness": {"epsilon": 2, "largest_perturbation": size}} for size in (1.9, 2)]
+    assert len(conditions_of([replace(runs[i], settings=found[i]) for i in (0, 1)])) == 1
+
+
+def test_a_row_joins_no_two_recipes():
+    weak, strong = (
+        result(strength, objective="a", seed=0, parameters={"recipe": {"strength": strength}})
+        for strength in (1, 10)
+    )
+    names = [one.name for one in conditions_of([replace(weak, kind="it"), strong])]
+    assert names == ["a, strength 1", "a, strength 10"]
+
+
+def test_every_line_has_its_own_color():
+    assert all(len(set(_colors(count))) >= count for count in (3, 9, 40))
+
+
+def test_namesakes_in_two_folders_are_two_training_curves(monkeypatch):
+    monkeypatch.setitem(_training.__globals__, "curve_panel", lambda _, lines: list(lines))
+    epochs = [{"file": file, "epoch": 1, "train_loss": 0.5} for file in ("a/net", "b/net")]
+    assert _training(epochs)[0].panels == [["a/net", "b/net"]]
+
+
+def test_a_label_may_be_longer_than_a_file_name(command):
+    line = f"extract --label seed=1,2 note={'x' * 300}"
+    assert "2 values for 1" in command(line, status=2).stderr
+
+
 def test_chosen_measures_make_one_table_and_one_figure(runs, tmp_path):
     epochs = [
         {"kind": "epoch", "file": "w", "val_accuracy": run.measures["smoothness"].value / 100}
@@ -97,6 +141,9 @@ def test_labels_travel_from_many_checkpoints_to_a_csv(command, tmp_path):
     written = command(line)
     labels = {"step": "200", "rate": "0.10", "note": "=A1,b", "seed": "4"}
     assert read(tmp_path / "out/at_200-gratings.h5").provenance.labels == labels
+    design = {"orientations": 4, "frequencies": 1, "phases": 1, "color": False}
+    parameters = written.records[0]["source"]["parameters"]
+    assert design.items() <= parameters.items() and "contrast" not in parameters
     analyzed = command("analyze v1 --topics preferences", stdin=written.stdout)
     assert Result.from_record(analyzed.records[1]).to_dataframe()["label_rate"].iloc[0] == "0.10"
     command("report -o all.csv", stdin=analyzed.stdout)
