@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from ..core import CortexmapError, UsageError
+
+_SETTLE_SECONDS = 0.2
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -140,3 +143,6 @@ def join_ranks(device_name: str) -> Iterator[Ranks]:
         yield Ranks(device, distributed.get_rank(), distributed.get_world_size(), local_count)
     finally:
         distributed.destroy_process_group()
+        # gloo's threads need the GIL to free their last tensors. If the network is freed first
+        # the rank hangs, and if Python exits first it aborts. torch has no call that waits.
+        time.sleep(_SETTLE_SECONDS)
