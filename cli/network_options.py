@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -16,6 +17,13 @@ from .options import given
 Device = Annotated[str, typer.Option(metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")]
 BatchSize = Annotated[
     int | None, typer.Option(min=1, help="Images at once.", show_default="by device and size")
+]
+Crop = Annotated[
+    bool, typer.Option("--crop", help="Crop the center, as validation does, and do not pad.")
+]
+Classes = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Lines of 'FOLDER INDEX', if the network has no names."),
 ]
 Networks = Annotated[
     list[str] | None,

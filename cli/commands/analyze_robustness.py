@@ -10,7 +10,7 @@ from cortexmap.core import UsageError
 from cortexmap.networks.options import NetworkOptions
 
 from ..console import show_note
-from ..network_options import BatchSize, Device, Networks, print_network_analyses
+from ..network_options import BatchSize, Classes, Crop, Device, Networks, print_network_analyses
 from ..options import Json, Seed, new_app, split_names, with_options_of
 
 app = new_app()
@@ -37,13 +37,8 @@ def robustness(
     quick: Annotated[bool, typer.Option("--quick", help="APGD alone: an upper bound.")] = False,
     steps: Annotated[int, typer.Option(help="The steps of --quick.")] = 100,
     count: Annotated[int, typer.Option(help="How many of the images to draw.")] = 500,
-    crop: Annotated[
-        bool, typer.Option("--crop", help="Crop the center, as validation does, and do not pad.")
-    ] = False,
-    classes: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Lines of 'FOLDER INDEX', if the network has no names."),
-    ] = None,
+    crop: Crop = False,
+    classes: Classes = None,
     device: Device = "auto",
     batch_size: BatchSize = None,
     seed: Seed = 0,
